@@ -1,0 +1,88 @@
+"""Running a plan: all at once into memory, or piece by piece as the result is indexed."""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..errors import Progress
+from ..lazy import lazy_array
+from ..lightfield import LightField
+from .frame import Frame, Pixels
+from .interpolators import interpolator_for
+from .plan import Plan
+from .workspace import Workspace
+
+_CACHED_BYTES = 256 * 2**20
+
+
+@torch.inference_mode()
+def compute(plan: Plan, device: torch.device, progress: Progress) -> LightField:
+    vs, us = (positions.tolist() for positions in plan.positions)
+    done, total = 0, len(vs) * int(np.prod(plan.sparse.leading))
+    workspace = Workspace(device, lambda: progress(done, total))
+    interpolator = interpolator_for(plan.settings, workspace)
+    data = np.empty(plan.shape, plan.sparse.data.dtype)
+    uncertainty = np.empty(plan.uncertainty_shape, np.float32) if plan.settings.uncertainty else None
+
+    def store(where: tuple[int, ...], finish: Callable[[], Pixels]) -> None:
+        nonlocal done
+        data[where], doubts = finish()
+        if uncertainty is not None:
+            uncertainty[where] = doubts
+        done += 1
+        progress(done, total)
+
+    pending = None
+    for index in plan.sparse.indices():
+        frame = Frame(plan, index, interpolator, workspace)
+        for row, v in enumerate(vs):
+            # A row is collected after the next has been queued, so a GPU computes while it is copied.
+            previous, pending = pending, ((*index, row), frame.row(v, us))
+            if previous:
+                store(*previous)
+    if pending:
+        store(*pending)
+    return plan.result(data, uncertainty)
+
+
+def defer(plan: Plan, device: torch.device, by_rows: bool) -> LightField:
+    """A lazy result. Single views suit browsing, and whole rows suit writing."""
+    sparse = plan.sparse
+    vs, us = (positions.tolist() for positions in plan.positions)
+    workspace = Workspace(device)
+    interpolator = interpolator_for(plan.settings, workspace)
+    outer = sparse.leading + plan.grid[: 1 if by_rows or interpolator.whole_rows else 2]
+    count = len(sparse.leading)
+    piece_bytes = plan.nbytes // int(np.prod(outer))
+    lock = threading.Lock()  # Dask and napari ask from several threads, and the device is busy with one
+
+    @lru_cache(maxsize=sparse.length("C"))
+    def frame(index: tuple[int, ...]) -> Frame:
+        return Frame(plan, index, interpolator, workspace)
+
+    @lru_cache(maxsize=1 if by_rows else max(_CACHED_BYTES // piece_bytes, 1))
+    def piece(index: tuple[int, ...]) -> Pixels:
+        v, *u = index[count:]
+        views, doubts = frame(index[:count]).row(vs[v], [us[u[0]]] if u else us)()
+        return (views[0], None if doubts is None else doubts[0]) if u else (views, doubts)
+
+    def fetch(index: tuple[int, ...], part: int) -> NDArray:
+        with lock, torch.inference_mode():
+            return np.asarray(piece(index)[part])
+
+    data = lazy_array(lambda index: fetch(index, 0), outer, plan.shape[len(outer) :], sparse.data.dtype)
+    if not plan.settings.uncertainty:
+        return plan.result(data)
+    return plan.result(data, lazy_array(lambda index: fetch(index, 1), outer, plan.uncertainty_shape[len(outer) :], np.float32))
+
+
+@torch.inference_mode()
+def single_view(plan: Plan, device: torch.device, v: float, u: float) -> NDArray:
+    workspace = Workspace(device)
+    interpolator = interpolator_for(plan.settings, workspace)
+    views = [Frame(plan, index, interpolator, workspace).row(v, [u])()[0][0] for index in plan.sparse.indices()]
+    return np.reshape(views, plan.sparse.leading + plan.sparse.view_shape)

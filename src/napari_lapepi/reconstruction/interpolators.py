@@ -1,0 +1,140 @@
+"""The models behind one interface: given a row of views, make the views at positions between them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.interpolate import CubicSpline
+from torch import Tensor
+
+from .. import weights
+from .lapepi import SCALE, LapEPINet
+from .lapflow import LapFlow
+from .settings import Settings
+from .workspace import Workspace
+
+_RGB_TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
+
+
+class View(NamedTuple):
+    pixels: Tensor
+    """(colour, Y, X)."""
+    uncertainty: Tensor | None = None
+    """(1, Y, X)."""
+
+    def turned(self) -> "View":
+        return View(self.pixels.mT, None if self.uncertainty is None else self.uncertainty.mT)
+
+
+class Scene(NamedTuple):
+    """What is measured once for a whole frame."""
+
+    levels: int
+    guide: Tensor
+    """The weights of the colours in the grey picture that is matched."""
+
+
+Row = Callable[[int], Tensor]
+"""Gives a row's (colour, Y, X) view by its index, perhaps by synthesizing it first."""
+
+
+class Interpolator(ABC):
+    whole_rows = False
+    """Whether all positions of a row together cost about as much as one."""
+
+    @abstractmethod
+    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+        """Views at fractional positions in a row of `length` lit views, in which things move along X."""
+
+
+class CrossFade(Interpolator):
+    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+        return [View(torch.lerp(row(int(at)), row(int(at) + 1), at % 1)) for at in positions]
+
+
+class FlowInterpolator(Interpolator):
+    def __init__(self, network: LapFlow, workspace: Workspace, uncertainty: bool = False) -> None:
+        self._network, self._workspace, self._uncertainty = network, workspace, uncertainty
+
+    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+        sources = []
+        for at in positions:
+            near, way = (int(at), 1) if at % 1 <= 0.5 else (int(at) + 1, -1)
+            outer = [int(0 <= near + way * step < length) for step in (-1, 2)]
+            views = [row(near + way * step) for step in (-outer[0], 0, 1, 1 + outer[1])]
+            sources.append((views, [abs(at - near), *outer]))
+
+        def synthesize(batch: slice, pixels: int) -> list[View]:
+            views = torch.stack([view for views, _ in sources[batch] for view in views]).unflatten(0, (-1, 4))
+            place = torch.tensor([place for _, place in sources[batch]], dtype=views.dtype).to(views.device)
+            result = self._network(views, place[:, 0], place[:, 1:], scene.levels, scene.guide, pixels)
+            return [View(view, doubt if self._uncertainty else None) for view, doubt in zip(*result[:2], strict=True)]
+
+        colours, height, width = sources[0][0][0].shape
+        return self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)
+
+
+class EpiInterpolator(Interpolator):
+    """LapEPI-net triples a row's views. Other scales triple it again and again, then resample along the angle."""
+
+    whole_rows = True
+
+    def __init__(self, network: LapEPINet, workspace: Workspace) -> None:
+        self._network, self._workspace = network, workspace
+
+    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+        views = torch.stack([row(index) for index in range(length)])
+        colours, height, width = views.shape[1:]
+        mixing = torch.eye(colours)
+        if colours > 1:
+            mixing[:3, :3] = _RGB_TO_YCC
+        epis = torch.einsum("kc,acyx->kyax", mixing.to(views.device), views).flatten(0, 1)[:, None]
+
+        rounds = _rounds(positions)
+        knots = np.arange((length - 1) * SCALE**rounds + 1) / SCALE**rounds
+        resampling = torch.from_numpy(CubicSpline(knots, np.eye(len(knots)))(positions)).float().to(views.device)
+
+        def synthesize(batch: slice, pixels: int) -> list[Tensor]:
+            dense = epis[batch]
+            for _ in range(rounds):
+                dense = self._network.triple(dense)
+            return [resampling @ dense[:, 0]]
+
+        longest = (len(knots) + 2) // SCALE
+        dense = torch.cat(self._workspace.map(synthesize, len(epis), longest * width, cost=8))
+        dense = torch.einsum("ck,kyax->acyx", mixing.inverse().to(views.device), dense.unflatten(0, (colours, height)))
+        return [View(view) for view in dense]
+
+
+def _rounds(positions: Sequence[float]) -> int:
+    """How often to triple: once for thirds, else until the views are at least nine times as dense, and as asked."""
+    thirds = np.multiply(positions, SCALE)
+    if np.allclose(thirds, np.rint(thirds)):
+        return 1
+    finest = np.diff([0, *sorted(positions)]).min() if len(positions) > 1 else 1
+    return max(2, math.ceil(math.log(1 / finest, SCALE) - 1e-6))
+
+
+def interpolator_for(settings: Settings, workspace: Workspace) -> Interpolator:
+    if settings.model == "linear":
+        return CrossFade()
+    header = settings.header()
+    network = load_network(header.path, header.path.stat().st_mtime_ns, workspace.device)
+    if isinstance(network, LapFlow):
+        return FlowInterpolator(network, workspace, settings.uncertainty)
+    return EpiInterpolator(network, workspace)
+
+
+@lru_cache(maxsize=4)
+def load_network(path: Path, modified: int, device: torch.device) -> LapFlow | LapEPINet:
+    """Load once for each device. `modified` makes the cache notice a file that was trained again."""
+    header = weights.read_header(None, path)
+    with torch.inference_mode(False), torch.random.fork_rng([]):
+        network = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
+        weights.load_into(network, path)
+        return network.to(device, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]

@@ -1,0 +1,1 @@
+"""Light fields with known truth, for training, tests and sample data."""

@@ -1,0 +1,98 @@
+"""Ray optics of layered scenes: opaque, shiny and translucent surfaces that hide each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional as F
+
+from .textures import Shape, clouds, log_uniform, outline, texture
+
+SUPERSAMPLING = 2
+
+
+@dataclass
+class Surface:
+    """One layer of a scene. Its maps cover the central view, at any resolution, and are mirrored beyond it."""
+
+    radiance: Tensor
+    """(Y, X), already multiplied by the coverage."""
+    opacity: Tensor
+    """(Y, X): the share of the light from behind that it stops."""
+    parallax: Tensor
+    """(2, Y, X): pixels moved for a step of U, to the left and upwards. Only glass and mirrors move upwards."""
+    sheen: float = 0.0
+    """Relative change of brightness for a step of U."""
+
+
+def render(surfaces: Sequence[Surface], positions: Tensor, shape: Shape, blur: float = 0.8) -> tuple[Tensor, Tensor]:
+    """Photograph surfaces, listed back to front, from (K, 2) positions (v, u).
+
+    Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels, and the (K, 2, Y, X) parallax of the
+    nearest opaque surface in each, NaN where there is none.
+    """
+    count = len(positions)
+    v, u = positions.T[..., None, None]
+    fine = (shape[0] * SUPERSAMPLING, shape[1] * SUPERSAMPLING)
+    y, x = ((torch.arange(n) * 2 + 1) / n - 1 for n in shape)
+    fine_y, fine_x = ((torch.arange(n) * 2 + 1) / n - 1 for n in fine)
+
+    def shift(parallax: Tensor) -> Tensor:  # (K, 2, Y, X), in units of half the view
+        along, across = parallax.unbind(1)
+        return torch.stack([(u * along + v * across) * 2 / shape[1], (v * along + u * across) * 2 / shape[0]], 1)
+
+    def sample(maps: Tensor, offset: Tensor, y: Tensor, x: Tensor) -> Tensor:
+        grid = (offset + torch.stack(torch.meshgrid(x, y, indexing="xy"))).permute(0, 2, 3, 1)
+        return F.grid_sample(maps.expand(count, -1, -1, -1), grid, padding_mode="reflection", align_corners=False)
+
+    views = torch.zeros(count, *fine)
+    nearest = torch.full((count, 2, *shape), torch.nan)
+    for surface in surfaces:
+        parallax = F.interpolate(surface.parallax[None], shape, mode="bilinear")
+        parallax = sample(surface.parallax, shift(parallax), y, x)  # follow the ray back to the point that it meets
+        offset = F.interpolate(shift(parallax), fine, mode="bilinear")
+        radiance, opacity = sample(torch.stack([surface.radiance, surface.opacity]), offset, fine_y, fine_x).unbind(1)
+        views = views * (1 - opacity) + radiance * torch.exp(surface.sheen * u)
+        nearest = torch.where(opacity[:, None, ::SUPERSAMPLING, ::SUPERSAMPLING] > 0.5, parallax, nearest)
+
+    taps = torch.softmax(-0.5 * ((torch.arange(8) - 3.5) / blur) ** 2, 0)
+    views = F.pad(views[None], (3, 3, 3, 3), mode="replicate")
+    views = F.conv2d(views, taps.expand(count, 1, 1, 8), stride=(1, SUPERSAMPLING), groups=count)
+    views = F.conv2d(views, taps[:, None].expand(count, 1, 8, 1), stride=(SUPERSAMPLING, 1), groups=count)
+    return views[0], nearest
+
+
+def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Sequence[Tensor]) -> list[Surface]:
+    """Slanted and curved surfaces whose disparities reach about ±`disparity` pixels, the nearest being the largest."""
+    fine = (shape[0] * SUPERSAMPLING, shape[1] * SUPERSAMPLING)
+    spread = min(2 * disparity, 36) * log_uniform(rng, 0.15, 1)
+    centre = rng.choice([-1, 1]) * (disparity - spread / 2) * rng.random() ** 0.5
+    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(2, 6)))
+    translucent = rng.random() < 0.12
+    refracting = rng.random() < 0.15
+
+    def relief(height: float) -> Tensor:
+        size = log_uniform(rng, 24, 200)
+        return clouds(rng, shape, size) * min(height, size / 16) * rng.random()
+
+    def paint() -> Tensor:
+        contrast = log_uniform(rng, 0.15, 1)
+        return texture(rng, fine, pictures) * contrast + rng.uniform(0, 1 - contrast)
+
+    surfaces = []
+    for index, depth in enumerate(depths):
+        coverage = outline(rng, fine) if index else torch.ones(fine)
+        parallax = torch.stack([depth + relief(spread / 4), relief(min(disparity / 3, 3)) * refracting])
+        sheen = rng.normal(0, 0.04) * (rng.random() < 0.3)
+        if translucent:
+            surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), parallax, sheen))
+            continue
+        surfaces.append(Surface(paint() * coverage, coverage, parallax, sheen))
+        if rng.random() < 0.15:  # a reflection, which moves otherwise than the surface that shows it
+            glint = texture(rng, fine, pictures) ** 3 * coverage * log_uniform(rng, 0.05, 0.5)
+            slip = torch.stack([relief(2) + rng.normal(0, 1 + spread / 8), relief(1)])
+            surfaces.append(Surface(glint, torch.zeros(fine), parallax + slip))
+    return surfaces

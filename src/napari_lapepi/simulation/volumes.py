@@ -1,0 +1,89 @@
+"""Specimens as clouds of emitters: beads, filaments, vesicles and sheets of tissue."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .microscope import VOXELS
+from .textures import Shape, clouds, log_uniform, texture
+
+Emitters = NDArray[np.float64]
+"""(4, N): depth from -1 to 1, y and x in lenslets, and brightness."""
+
+
+def beads(rng: Generator, shape: Shape, count: int) -> Emitters:
+    y, x = rng.random((2, count)) * np.array(shape)[:, None]
+    return np.stack([rng.uniform(-1, 1, count), y, x, rng.lognormal(0, rng.uniform(0.2, 0.8), count) * VOXELS**2])
+
+
+def filaments(rng: Generator, shape: Shape, count: int, length: float, thickness: float = 0.0) -> Emitters:
+    strands = 1 + int(12 * thickness)
+    steps = max(int(length * 4), 2)
+    heading = rng.uniform(0, 2 * np.pi, (count, 1)) + rng.normal(0, rng.uniform(0.02, 0.12), (count, steps)).cumsum(1)
+    y = rng.uniform(0, shape[0], (count, 1)) + np.sin(heading).cumsum(1) / 4
+    x = rng.uniform(0, shape[1], (count, 1)) + np.cos(heading).cumsum(1) / 4
+    z = np.sin(rng.uniform(0, 2 * np.pi, (count, 1)) + np.arange(steps) * rng.normal(0, 0.02, (count, 1)))
+    brightness = rng.lognormal(0, 0.4, (count, 1)) * np.ones(steps) * 2 / strands**0.5
+    scatter = rng.normal(0, thickness / 2, (strands, count, 1, 4)) * [0.05, 1, 1, 0]
+    return (np.stack([z, y, x, brightness], -1) + scatter).reshape(-1, 4).T
+
+
+def vesicle(rng: Generator, centre: Sequence[float], radius: float, depth: float) -> Emitters:
+    """A hollow sphere around (z, y, x) that reaches `depth` along the axis."""
+    index = np.arange(int(40 * radius**2) + 50)
+    z = 1 - 2 * (index + 0.5) / len(index)
+    turn = index * np.pi * (3 - 5**0.5)  # the golden angle spreads the points evenly
+    ring = radius * np.sqrt(1 - z**2)
+    brightness = np.full(len(index), rng.uniform(0.3, 1))
+    return np.stack([centre[0] + z * depth, centre[1] + ring * np.sin(turn), centre[2] + ring * np.cos(turn), brightness])
+
+
+def tissue(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Emitters:
+    """A patchy, undulating sheet."""
+    fine = (shape[0] * VOXELS, shape[1] * VOXELS)
+    patches = torch.sigmoid(clouds(rng, fine, log_uniform(rng, 15, 100)) * log_uniform(rng, 1, 12) - rng.uniform(-1, 3))
+    grain = torch.exp(clouds(rng, fine, log_uniform(rng, 1.5, 8)) * rng.uniform(0, 0.9))
+    brightness = texture(rng, fine, pictures) ** rng.uniform(1, 3) * patches * grain * log_uniform(rng, 0.3, 3)
+    z = torch.tanh(rng.normal(0, 0.7) + clouds(rng, fine, log_uniform(rng, 40, 200)) * rng.uniform(0, 0.7))
+    y, x = (np.indices(fine) + 0.5) / VOXELS
+    return np.stack([z.numpy(), y, x, brightness.numpy()]).reshape(4, -1)
+
+
+def random_specimen(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Emitters:
+    """One to three kinds of structure, through each other."""
+    area = shape[0] * shape[1]
+    parts = []
+    for kind in rng.choice(5, rng.integers(1, 4), p=[0.22, 0.15, 0.13, 0.12, 0.38]):
+        if kind == 0:
+            parts.append(beads(rng, shape, int(area * log_uniform(rng, 0.004, 0.6))))
+        elif kind == 1:
+            length = log_uniform(rng, 2, 60)
+            parts.append(filaments(rng, shape, 1 + int(area / length * log_uniform(rng, 0.03, 0.5)), length))
+        elif kind == 2:
+            parts.append(filaments(rng, shape, 2 + int(area / 600), 60, thickness=rng.uniform(0.5, 2.5)))
+        elif kind == 3:
+            for _ in range(2 + area // 1000):
+                depth = rng.uniform(0.2, 1)
+                centre = rng.uniform((depth - 1, 0, 0), (1 - depth, *shape)).tolist()
+                parts.append(vesicle(rng, centre, log_uniform(rng, 2, 14), depth))
+        else:
+            parts.append(tissue(rng, shape, pictures))
+    return np.concatenate(parts, axis=1)
+
+
+def voxelize(emitters: Emitters, shape: Shape, planes: int) -> Tensor:
+    """Gather emitters into a (planes, Y × VOXELS, X × VOXELS) volume, each shared between its two nearest planes."""
+    z, y, x, brightness = emitters[:, ((emitters[1:3] >= 0) & (emitters[1:3] < np.array(shape)[:, None])).all(0)]
+    height, width = shape[0] * VOXELS, shape[1] * VOXELS
+    plane, share = np.divmod((z.clip(-1, 0.9999) + 1) / 2 * (planes - 1), 1)
+    index = (plane.astype(int) * height + (y * VOXELS).astype(int)) * width + (x * VOXELS).astype(int)
+    volume = np.bincount(
+        np.concatenate([index, index + height * width]),
+        np.concatenate([brightness * (1 - share), brightness * share]),
+        planes * height * width,
+    )
+    return torch.from_numpy(volume.astype(np.float32)).view(planes, height, width)

@@ -1,0 +1,76 @@
+"""The real pictures and light fields in a training folder. docs/training.md describes its layout."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import LapepiError
+from ..parallax import measure_parallax
+from ..simulation.textures import bundled_pictures
+
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
+_PUPIL_CORE = 9
+"""Views across the part of a training mosaic's pupil that is used."""
+
+
+@dataclass
+class MeasuredRows:
+    """Rows of evenly spaced real views."""
+
+    views: Tensor
+    """(row, view, Y, X)."""
+    disparity: float
+    """The largest, in pixels a view step."""
+
+    @classmethod
+    def of(cls, views: np.ndarray) -> list["MeasuredRows"]:
+        """The rows and the columns of (V, U, Y, X) views that are all lit."""
+        disparity = measure_parallax(views, np.ones(views.shape[:2], bool)).largest
+        grid = torch.from_numpy(views.astype(np.float32))
+        grid = grid / grid.abs().max().clamp(min=1e-30)
+        return [cls(rows, disparity) for rows in (grid, grid.permute(1, 0, 3, 2)) if rows.shape[1] > 2]
+
+
+@dataclass
+class Corpus:
+    pictures: list[Tensor]
+    """(Y, X) photographs."""
+    sweeps: list[Tensor] = field(default_factory=list)
+    """(frame, Y, X) sideways videos: unstructured light fields."""
+    microscope: list[MeasuredRows] = field(default_factory=list)
+
+
+def load_corpus(folder: Path | None) -> Corpus:
+    """Read `natural`, `sweeps` and `microscope` under a folder. Without one, only scikit-image's pictures are used."""
+    if folder is None:
+        return Corpus(bundled_pictures())
+    pictures = [torch.from_numpy(iio.imread(path, plugin="pillow", mode="F") / 255) for path in images_in(folder / "natural")]
+    sweeps = [torch.from_numpy(iio.imread(path).astype(np.float32)) for path in images_in(folder / "sweeps")]
+    microscope = [rows for path in images_in(folder / "microscope") for rows in MeasuredRows.of(mosaic_core(path))]
+    if not (pictures or sweeps or microscope):
+        raise LapepiError(f"{folder} has no images under natural/, sweeps/ or microscope/: give the folder that has.")
+    if any(sweep.ndim != 3 for sweep in sweeps):
+        raise LapepiError(f"A file in {folder / 'sweeps'} is not a grey stack: save each sweep as (frame, Y, X) TIFF.")
+    return Corpus(pictures + bundled_pictures(), [sweep / sweep.max() for sweep in sweeps], microscope)
+
+
+def images_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+
+
+def mosaic_core(path: Path) -> np.ndarray:
+    """The central (V, U, Y, X) views of a rectified lenslet mosaic, whose pitch is the period that divides it best."""
+    mosaic = iio.imread(path).astype(np.float32)
+    pitches = [n for n in range(_PUPIL_CORE, 34) if mosaic.ndim == 2 and mosaic.shape[0] % n == mosaic.shape[1] % n == 0]
+    if not pitches:
+        raise LapepiError(f"{path} is not a grey lenslet mosaic with 9 to 33 pixels a lenslet: rectify it first.")
+    views = max(
+        (mosaic.reshape(len(mosaic) // n, n, -1, n).transpose(1, 3, 0, 2) for n in pitches),
+        key=lambda views: views.mean((2, 3)).std() / len(views) ** 0.25,
+    )
+    core = slice(first := (len(views) - _PUPIL_CORE) // 2, first + _PUPIL_CORE)
+    return views[core, core]
