@@ -1,7 +1,6 @@
 """Writing files so that a result is either complete or absent."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,20 +10,27 @@ from .errors import LapepiError
 
 PathLike = str | os.PathLike[str]
 
-SCRATCH_PREFIX = ".lapepi-partial-"
-
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name, for a file or a folder, that takes the place of `path` if the block succeeds."""
     path = Path(path)
+    with writing(path), TemporaryDirectory(prefix=".lapepi-partial-", dir=path.parent) as scratch:
+        yield Path(scratch, path.name)
+        put_in_place(Path(scratch, path.name), path)
+
+
+def put_in_place(draft: Path, path: Path) -> None:
+    """Rename a draft. A folder cannot replace another, so the old one moves beside the draft, to be deleted there."""
+    if draft.is_dir() and path.exists():
+        path.rename(draft.with_name(f"{draft.name}.old"))
+    draft.replace(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
     try:
-        with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            yield draft
-            if draft.is_dir() and path.is_dir():
-                shutil.move(path, Path(scratch, f"{path.name}.old"))
-            draft.replace(path)
+        yield
     except OSError as error:
         raise LapepiError(
             f"Cannot write {path} ({error.strerror or error}): choose an existing, writable folder with free space."

@@ -13,7 +13,9 @@ EAGER_BYTES = 256 * 2**20
 """Files up to this size are read at once; larger ones a frame at a time."""
 
 
-def lazy_array(fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike) -> Array:
+def lazy_array(
+    fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike
+) -> Array:
     """A Dask array of shape `outer + inner`, whose piece at each index of `outer` is `fetch(index)`."""
     import dask.array as da  # slow to import, and small jobs never need it
 
@@ -24,7 +26,9 @@ def lazy_array(fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ..
     return da.map_blocks(block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"lapepi-{uuid4().hex}")
 
 
-def assemble(fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike) -> Array:
+def assemble(
+    fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike
+) -> Array:
     """Like `lazy_array`, but in memory if it is small."""
     if np.prod(outer + inner, dtype=float) * np.dtype(dtype).itemsize > EAGER_BYTES:
         return lazy_array(fetch, outer, inner, dtype)

@@ -78,7 +78,9 @@ class LightField:
             given = getattr(self, name)
             mask = np.full(self.grid, name != "missing") if given is None else np.asarray(given, bool)
             if mask.shape != self.grid:
-                raise LapepiError(f"The {name} mask has shape {mask.shape}: give one value for each of {self.grid} views.")
+                raise LapepiError(
+                    f"The {name} mask has shape {mask.shape}: give one value for each of {self.grid} views."
+                )
             object.__setattr__(self, name, mask)
         object.__setattr__(self, "measured", self.measured & ~self.missing)
         object.__setattr__(self, "lit", self.lit & ~self.missing)
@@ -110,9 +112,16 @@ class LightField:
     @property
     def central_view(self) -> tuple[int, int]:
         """The lit view that is nearest to the pupil's centre."""
-        distance = np.linalg.norm(np.moveaxis(np.indices(self.grid), 0, -1) - self.geometry.centre_index(self.grid), axis=-1)
+        distance = np.linalg.norm(
+            np.moveaxis(np.indices(self.grid), 0, -1) - self.geometry.centre_index(self.grid), axis=-1
+        )
         v, u = np.unravel_index(np.argmin(distance + 1e6 * ~self.lit), self.grid)
         return int(v), int(u)
+
+    def lit_core(self) -> int:
+        """The most views across that `select(central=...)` can keep without a dark or missing one."""
+        sizes = range(1, min((n for n in self.grid if n > 1), default=1) + 1)
+        return max((size for size in sizes if self.lit[self._central(size)].all()), default=0)
 
     def length(self, axis: str) -> int:
         """The length of a named axis; 1 if there is none."""
@@ -139,7 +148,9 @@ class LightField:
         """One time point or channel, as in ``field.at(T=3)``. An axis that does not exist is passed over."""
         for axis, index in indices.items():
             if axis not in ("T", "C") or not 0 <= index < self.length(axis):
-                raise LapepiError(f"{self.name} has no {axis}={index}: T and C count from 0 in {self.axes} {self.data.shape}.")
+                raise LapepiError(
+                    f"{self.name} has no {axis}={index}: T and C count from 0 in {self.axes} {self.data.shape}."
+                )
         return replace(
             self,
             data=self.data[tuple(indices.get(axis, slice(None)) for axis in self.axes)],
@@ -150,6 +161,11 @@ class LightField:
 
     def select(self, central: int | None = None, every: int = 1) -> "LightField":
         """Keep the `central` × `central` views around the pupil's centre, then every `every`-th of those."""
+        if every < 1 or (central is not None and central < 1):
+            raise LapepiError(f"central={central} with every={every} is not valid: both count from 1.")
+        return self.take(*self._central(central, every))
+
+    def _central(self, central: int | None, every: int = 1) -> tuple[slice, ...]:
         cuts = []
         for count, centre in zip(self.grid, self.geometry.centre_index(self.grid), strict=True):
             if count > 1 and central and central > count:
@@ -160,7 +176,7 @@ class LightField:
             keep = min(central or count, count)
             first = int(np.clip(np.ceil(centre - keep / 2 - 1e-6), 0, count - keep))
             cuts.append(slice(first, first + keep, every))
-        return self.take(*cuts)
+        return tuple(cuts)
 
     def take(self, rows: slice, columns: slice) -> "LightField":
         """Keep some rows and columns of views, in their order."""
@@ -187,6 +203,7 @@ class LightField:
         return {
             "format_version": FORMAT_VERSION,
             "axes": self.axes,
+            "grid": list(self.grid),
             **{name: ["".join("01"[int(flag)] for flag in row) for row in getattr(self, name)] for name in _MASKS},
             "geometry": self.geometry.model_dump(mode="json"),
             "optics": self.optics and self.optics.model_dump(mode="json"),

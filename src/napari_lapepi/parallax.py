@@ -35,13 +35,17 @@ def measure_parallax(views: NDArray, lit: NDArray[np.bool_]) -> Parallax:
     pairs = [central_pairs(views, lit, down) for down in (True, False)]
     found = [[match_blocks(a, b) for a, b in axis] for axis in pairs]
     across = [match_blocks(a.T, b.T)[1] for axis in pairs for a, b in axis[:1]]
-    crossed = sum(across) + 0.02 < 0.7 * sum(mismatch for axis in found for _, mismatch in axis[:1])
+    crossed = sum(across) > 0.04 + 1.4 * sum(gain for axis in found for _, gain in axis[:1])
     if crossed:
         found = [[match_blocks(a.T, b.T) for a, b in axis] for axis in pairs]
 
     def span(matches: list[tuple[NDArray, float]]) -> tuple[float, float] | None:
         disparities = np.concatenate([[], *(blocks[np.isfinite(blocks)] for blocks, _ in matches)])
-        return (float(np.percentile(disparities, 1.5)), float(np.percentile(disparities, 98.5))) if len(disparities) else None
+        return (
+            (float(np.percentile(disparities, 1.5)), float(np.percentile(disparities, 98.5)))
+            if len(disparities)
+            else None
+        )
 
     return Parallax(span(found[0]), span(found[1]), crossed)
 
@@ -77,7 +81,8 @@ def central_pairs(views: NDArray, lit: NDArray[np.bool_], down: bool) -> list[tu
 def match_blocks(first: NDArray, second: NDArray) -> tuple[NDArray[np.float64], float]:
     """Match two (Y, X) views sideways.
 
-    Returns each block's disparity, NaN where the match is weak or stands alone, and the mean mismatch.
+    Returns each block's disparity, NaN where the match is weak or stands alone, and by how much
+    the sideways search improves the mean correlation.
     """
     binning = 1 if first.shape[1] < 128 else 2
     a, b = (_detail(view, binning) for view in (first, second))
@@ -99,21 +104,21 @@ def match_blocks(first: NDArray, second: NDArray) -> tuple[NDArray[np.float64], 
     left, peak, right = (np.take_along_axis(match, best[..., None] + k, 2)[..., 0] for k in (-1, 0, 1))
     disparity = trials[best] - np.clip((right - left) / (2 * np.maximum(2 * peak - left - right, 1e-6)), -1, 1)
     contrast = np.square(blocks).sum((2, 3))
-    mismatch = 1 - float(np.average(peak, weights=contrast + 1e-6))
+    gain = float(np.average(peak - match[..., reach], weights=contrast + 1e-6))
     disparity[peak < np.clip(np.median(peak), 0.35, 0.7)] = np.nan
     around = np.pad(disparity, 1, constant_values=np.nan)
     neighbours = np.stack([around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]])
     agreeing = (np.abs(neighbours - disparity) < 1.5).sum(0)
-    return np.where((agreeing >= 1 + (np.abs(disparity) > 4)) | (disparity.size < 3), disparity * binning, np.nan), mismatch
+    return np.where((agreeing >= 1 + (np.abs(disparity) > 4)) | (disparity.size < 3), disparity * binning, np.nan), gain
 
 
 def _detail(view: NDArray, binning: int) -> NDArray[np.float32]:
-    """Sideways edges at even contrast, so that neither a hot pixel nor the gain matters. Tall views give a sample."""
+    """Detail at even contrast, so that neither a hot pixel nor the gain matters. Tall views give a sample."""
     band = _BLOCK * binning * 2
     if (bands := len(view) // band) > _MOST_ROWS // (2 * _BLOCK):
         chosen = np.linspace(0, bands - 1, _MOST_ROWS // (2 * _BLOCK)).astype(int)
         view = view[(chosen[:, None] * band + np.arange(band)).ravel()]
     if binning > 1:
         view = ndimage.gaussian_filter(view, 0.8)[::2, ::2]
-    edges = view - ndimage.uniform_filter1d(view, 5, axis=1)
+    edges = view - ndimage.uniform_filter(view, 5)
     return np.tanh(edges / (2 * ndimage.uniform_filter(np.abs(edges), 15) + 1e-4 * np.abs(view) + 1e-30))

@@ -67,7 +67,9 @@ def synthesize_view(field: LightField | Array, v: float, u: float, **options: An
     plan = Plan.of(as_light_field(field), Settings(**options))
     rows, columns = plan.sparse.grid
     if not (0 <= v <= rows - 1 and 0 <= u <= columns - 1):
-        raise LapepiError(f"({v}, {u}) lies outside the views: choose v from 0 to {rows - 1} and u from 0 to {columns - 1}.")
+        raise LapepiError(
+            f"({v}, {u}) lies outside the views: choose v from 0 to {rows - 1} and u from 0 to {columns - 1}."
+        )
     device = choose_device(plan.settings.device)
     from . import engine
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .filters import TINY, enlarge, interleave, pixel_grid, shrink, smooth, warp
+from .filters import TINY, enlarge, inside, interleave, pixel_grid, shrink, smooth, warp
 
 CANDIDATES = 8
 MAX_DRIFT = 4.0
@@ -22,10 +22,10 @@ class Aligner(nn.Module):
     def __init__(self, width: int, conditions: int) -> None:
         super().__init__()
         self.condition = nn.Linear(conditions, width)
-        self.embed = nn.Linear(4 * CANDIDATES + 8, width, bias=False)
+        self.embed = nn.Linear(4 * CANDIDATES + 10, width, bias=False)
         self.recall = nn.Conv2d(width, width, 1, bias=False)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3, padding=d, dilation=d) for d in ((1, 1), (2, 3), (1, 1)))
-        self.head = nn.Linear(width, 2 * CANDIDATES + 3)
+        self.head = nn.Linear(width, 2 * CANDIDATES + 5)
         nn.init.zeros_(self.head.weight)
         with torch.no_grad():  # start from the coarser level's answer, and from the sweep as the second opinion
             self.head.bias.zero_()[[0, CANDIDATES + 6]] = 2
@@ -53,7 +53,7 @@ class Aligner(nn.Module):
             swept = sweep(views, offsets, present, min(radius, _MAX_SWEEP), contrast)
         candidates = torch.cat([candidates, swept], 1)
         with torch.no_grad():
-            evidence = _evidence(views, candidates, drift, offsets, present, contrast)
+            evidence, step = _evidence(views, candidates, drift, offsets, present, contrast)
         state = interleave(evidence, self.embed.weight.T) + memory
         state = F.relu(state.add_(self.condition(condition)[..., None, None]), inplace=True)
         for layer in self.body:
@@ -61,9 +61,11 @@ class Aligner(nn.Module):
         pixels = state.permute(0, 2, 3, 1).flatten(1, 2).mT
         answer = torch.baddbmm(self.head.bias[:, None], self.head.weight.expand(len(state), -1, -1), pixels)
         answer = answer.unflatten(2, state.shape[2:]).float()
-        weights = answer[:, :-3].unflatten(1, (2, CANDIDATES)).softmax(2)
-        disparity = (weights * candidates[:, None]).sum(2) + answer[:, -3:-1]
-        drift = (drift + answer[:, -1:] / 4).clamp(-max_drift, max_drift)
+        scores, trust, nudges = answer.split([2 * CANDIDATES, 2, 3], 1)
+        weights = scores.unflatten(1, (2, CANDIDATES)).softmax(2)
+        step = step * 2 * trust.sigmoid()
+        disparity = (weights * candidates[:, None]).sum(2) + weights[:, :, 0] * step[:, :1] + nudges[:, :2]
+        drift = (drift + step[:, 1:] + nudges[:, 2:] / 4).clamp(-max_drift, max_drift)
         return disparity, drift, state, candidates, weights[:, 0]
 
 
@@ -109,8 +111,10 @@ def _contrast(views: Tensor) -> Tensor:
     return smooth(edges + 0.25 * change + 1e-4 * pair[:, :1].abs()) + TINY
 
 
-def _evidence(views: Tensor, candidates: Tensor, drift: Tensor, offsets: Tensor, present: Tensor, contrast: Tensor) -> Tensor:
-    """(N, 4 CANDIDATES + 8, Y, X) features that depend on neither the gain nor the black level."""
+def _evidence(
+    views: Tensor, candidates: Tensor, drift: Tensor, offsets: Tensor, present: Tensor, contrast: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Features that depend on neither the gain nor the black level, and the Lucas-Kanade step in (x, y)."""
     count, _, height, width = views.shape
     rows, columns = pixel_grid(views)
     steps = -offsets[..., None, None, None]
@@ -118,14 +122,22 @@ def _evidence(views: Tensor, candidates: Tensor, drift: Tensor, offsets: Tensor,
     y = torch.addcmul(rows, steps, drift[:, None]).expand_as(x)
     flat = (count * 4, -1, width)
     warped = warp(views.flatten(0, 1)[:, None], x.view(flat), y.reshape(flat), (height, width)).view_as(x)
-    seen = x.sub_((width - 1) / 2).abs_().neg_().add_((width + 1) / 2).clamp_(0, 1).mul_(present[..., None, None, None])
+    seen = inside(x, width).mul_(present[..., None, None, None])
     mismatch = (warped[:, 1:] - warped[:, :-1]).abs_()
     mismatch = mismatch.div_(mismatch + contrast[:, None]).sub_(0.4).mul_(seen[:, 1:]).mul_(seen[:, :-1]).mul_(4)
 
     near, far = warped[:, 1, :1], warped[:, 2, :1]
     padded = F.pad(near + far, (1, 1, 1, 1), mode="replicate")
-    slopes = torch.cat([padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]], 1)
-    slopes, residual = F.softsign(slopes / (4 * contrast)), F.softsign((near - far) / contrast)
+    slopes = torch.cat(
+        [padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]], 1
+    )
+    slopes, residual = slopes / (4 * contrast), (far - near) / contrast * seen[:, 1, :1] * seen[:, 2, :1]
+    moments = torch.cat([slopes * slopes + 0.03, slopes[:, :1] * slopes[:, 1:], slopes * residual], 1)
+    xx, yy, xy, xr, yr = enlarge(smooth(shrink(moments)), (height, width)).chunk(5, 1)
+    step = (torch.cat([yy * xr - xy * yr, xx * yr - xy * xr], 1) / (xx * yy - xy * xy).clamp(min=1e-4)).clamp_(
+        -1.5, 1.5
+    )
+    slopes, residual = F.softsign(slopes), F.softsign(residual)
     best = candidates[:, :1]
     features = [
         mismatch.flatten(1, 2),
@@ -134,7 +146,8 @@ def _evidence(views: Tensor, candidates: Tensor, drift: Tensor, offsets: Tensor,
         2 * slopes,
         6 * slopes * residual,  # the direction in which a small step would align the pair better
         2 * residual,
+        2 * step,
         seen[:, 1:3, 0] - 1,
         (contrast / enlarge(smooth(shrink(contrast)), (height, width))).log_().clamp_(min=-3),
     ]
-    return torch.cat(features, 1)
+    return torch.cat(features, 1), step

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .filters import TINY, enlarge, grey_of, interleave, pixel_grid, shrink, smooth, warp
+from .filters import TINY, enlarge, grey_of, inside, interleave, pixel_grid, shrink, smooth, warp
 
 OVERSAMPLING = 4
 _DIFFERENCES = 10
@@ -33,7 +33,7 @@ class Blender(nn.Module):
     def __init__(self, width: int, memory: int, conditions: int) -> None:
         super().__init__()
         self.condition = nn.Linear(conditions, 2 * width)
-        self.embed = nn.Conv2d(_DIFFERENCES + 4, width, 4, 2, 1)
+        self.embed = nn.Conv2d(_DIFFERENCES + 8, width, 4, 2, 1)
         self.recall = nn.Conv2d(memory, width, 1, bias=False)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3, padding=d, dilation=d) for d in (1, 2, 1))
         self.fine_gains = nn.ConvTranspose2d(width, _FILTERS, 2, 2)
@@ -64,7 +64,7 @@ class Blender(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Synthesize (N, colour, Y, X) from (N, 4, colour, Y, X) views, with its (N, 1, Y, X) expected error."""
         count, _, colours, height, width = views.shape
-        blend, differences, seen = _differences(views, disparity, drift, offsets, present)
+        blend, differences, seen, phase = _differences(views, disparity, drift, offsets, present)
         with torch.no_grad():
             grey = grey_of(differences, guide)
             size = grey.abs()
@@ -74,11 +74,16 @@ class Blender(nn.Module):
             features = [
                 grey.div(size.add_(contrast, alpha=0.5)).mul_(3),
                 seen[:, 1:2] - seen[:, 2:3],
+                phase,
                 F.softsign(disparity[:, :1] / 2),
                 F.softsign((disparity[:, 1:] - disparity[:, :1]) / 2),
                 (contrast / surround).log_().clamp_(min=-3),
             ]
-            evidence = F.pad(torch.cat(features, 1), (0, width % 2, 0, height % 2)) if width % 2 or height % 2 else torch.cat(features, 1)
+            evidence = (
+                F.pad(torch.cat(features, 1), (0, width % 2, 0, height % 2))
+                if width % 2 or height % 2
+                else torch.cat(features, 1)
+            )
 
         shift, gain = self.condition(condition)[..., None, None].chunk(2, 1)
         state = self.embed(interleave(evidence))
@@ -88,7 +93,11 @@ class Blender(nn.Module):
         state = state * (1 + gain)
 
         middle_gains, coarse_gains = self.coarse_gains(state).chunk(2, 1)
-        gains = self.fine_gains(state)[..., :height, :width], middle_gains, F.avg_pool2d(coarse_gains, 2, ceil_mode=True)
+        gains = (
+            self.fine_gains(state)[..., :height, :width],
+            middle_gains,
+            F.avg_pool2d(coarse_gains, 2, ceil_mode=True),
+        )
         bands = [interleave(differences.transpose(1, 2).flatten(0, 1))]
         bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
         bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
@@ -103,8 +112,12 @@ class Blender(nn.Module):
 
 def _differences(
     views: Tensor, disparity: Tensor, drift: Tensor, offsets: Tensor, present: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The aligned cross-fade, (N, 10, colour, Y, X) differences that could improve it, and which views see a pixel."""
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The aligned cross-fade and the (N, 10, colour, Y, X) differences that could improve it.
+
+    Then, for each view, whether it sees a pixel, and whether it was sampled at a pixel's centre (1) or between
+    two (-1), where aliased detail comes out wrong.
+    """
     count, _, _, height, width = views.shape
     rows, columns = pixel_grid(views)
     fine = oversample(views)
@@ -114,10 +127,10 @@ def _differences(
         steps = -offsets[:, which, None, None]
         x, y = torch.addcmul(columns, steps, disparity), torch.addcmul(rows, steps, drift)
         warped = warp(fine[:, which].flatten(0, 1), x.flatten(0, 1), y.flatten(0, 1), (height, width))
-        seen = (x.detach() - (width - 1) / 2).abs_().neg_().add_((width + 1) / 2).clamp_(0, 1)
-        return warped.unflatten(0, (count, -1)), seen.mul_(present[:, which, None, None])
+        return warped.unflatten(0, (count, -1)), x.detach()
 
-    first, seen = aligned(slice(0, 4), disparity[:, :1])
+    first, x = aligned(slice(0, 4), disparity[:, :1])
+    seen = inside(x, width).mul_(present[..., None, None])
     second, _ = aligned(slice(1, 3), disparity[:, 1:])
     near, far = (1 - share) * (seen[:, 1:2] + 1e-3), share * (seen[:, 2:3] + 1e-3)
     blend = torch.lerp(first[:, 1], first[:, 2], far / (near + far))
@@ -133,4 +146,4 @@ def _differences(
         views[:, 3] - views[:, 2],
         blend - smooth(blend),
     ]
-    return blend, torch.stack(differences, 1), seen
+    return blend, torch.stack(differences, 1), seen, x.frac().mul_(2 * torch.pi).cos_().mul_(seen)

@@ -77,7 +77,9 @@ def defer(plan: Plan, device: torch.device, by_rows: bool) -> LightField:
     data = lazy_array(lambda index: fetch(index, 0), outer, plan.shape[len(outer) :], sparse.data.dtype)
     if not plan.settings.uncertainty:
         return plan.result(data)
-    return plan.result(data, lazy_array(lambda index: fetch(index, 1), outer, plan.uncertainty_shape[len(outer) :], np.float32))
+    return plan.result(
+        data, lazy_array(lambda index: fetch(index, 1), outer, plan.uncertainty_shape[len(outer) :], np.float32)
+    )
 
 
 @torch.inference_mode()

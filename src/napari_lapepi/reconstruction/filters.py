@@ -48,7 +48,9 @@ def interleave(planes: Tensor, mixing: Tensor | None = None) -> Tensor:
     count, channels, height, width = planes.shape
     if mixing is None:
         mixing = torch.eye(channels, device=planes.device, dtype=planes.dtype)
-    return torch.bmm(planes.flatten(2).mT, mixing.expand(count, -1, -1)).view(count, height, width, -1).permute(0, 3, 1, 2)
+    return (
+        torch.bmm(planes.flatten(2).mT, mixing.expand(count, -1, -1)).view(count, height, width, -1).permute(0, 3, 1, 2)
+    )
 
 
 def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:
@@ -57,6 +59,11 @@ def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:
     grid[0] = (x * (2 / shape[1])).add_(1 / shape[1] - 1)
     grid[1] = (y * (2 / shape[0])).add_(1 / shape[0] - 1)
     return F.grid_sample(images, grid.permute(1, 2, 3, 0), padding_mode="border", align_corners=False)
+
+
+def inside(x: Tensor, width: int) -> Tensor:
+    """1 at coordinates within a view, falling to 0 a pixel outside it."""
+    return (x - (width - 1) / 2).abs_().neg_().add_((width + 1) / 2).clamp_(0, 1)
 
 
 def pixel_grid(images: Tensor) -> tuple[Tensor, Tensor]:

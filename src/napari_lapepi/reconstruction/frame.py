@@ -70,6 +70,9 @@ class Frame:
 
         return finish
 
+    def forget(self) -> None:
+        self._anchors.clear()
+
     def _anchor(self, v: float, u: int) -> View:
         """A view in a sparse column, kept for the other views of its row."""
         if (v, u) not in self._anchors:
@@ -107,7 +110,12 @@ class Frame:
             members = np.arange(len(lit)) if run is None else np.flatnonzero(lit & (runs == run))
             first = int(members[0])
             interpolator = CrossFade() if run is None else self._interpolator
-            made = interpolator(lambda index, first=first: pixels(first + index), len(members), [at - first for at in wanted], self._scene)  # type: ignore[misc]
+            made = interpolator(
+                lambda index, first=first: pixels(first + index),
+                len(members),
+                [at - first for at in wanted],
+                self._scene,
+            )  # type: ignore[misc]
             for at, view in zip(wanted, made, strict=True):
                 view = view.turned() if turn else view
                 if view.uncertainty is not None:  # what was uncertain in its sources stays so

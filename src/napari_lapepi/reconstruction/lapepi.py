@@ -27,7 +27,9 @@ def laplacian_pyramid(epis: Tensor, gap: int, prefilters: Sequence[int]) -> list
     for size in reversed(prefilters):
         coarser = gaussian(epis, 2 * gap + 1, gap / 2, stride=gap)
         padded = F.pad(coarser, (0, 1, 0, 0), mode="replicate")
-        enlarged = F.interpolate(padded, (epis.shape[2], gap * coarser.shape[3] + 1), mode="bilinear", align_corners=True)
+        enlarged = F.interpolate(
+            padded, (epis.shape[2], gap * coarser.shape[3] + 1), mode="bilinear", align_corners=True
+        )
         residual = epis - enlarged[..., : epis.shape[3]]
         # The paper's kernels span ±4 sigma. Size 1 is its ablation without a pre-filter.
         levels.insert(0, torch.cat([residual, gaussian(residual, size, max(size - 1, 1) / 8)], 1))
@@ -93,7 +95,9 @@ def _conv(inputs: int, outputs: int, size: tuple[int, int]) -> nn.Module:
 
 
 def _deconv(inputs: int, outputs: int, size: tuple[int, int], stride: tuple[int, int]) -> nn.Module:
-    layer = nn.ConvTranspose2d(inputs, outputs, size, stride, (size[0] // 2, size[1] // 2), (0, stride[1] - 1), bias=False)
+    layer = nn.ConvTranspose2d(
+        inputs, outputs, size, stride, (size[0] // 2, size[1] // 2), (0, stride[1] - 1), bias=False
+    )
     nn.init.normal_(layer.weight, std=(2 * stride[1] / (inputs * size[0] * size[1])) ** 0.5)
     return layer
 

@@ -44,7 +44,15 @@ class LapFlow(nn.Module):
         self.aligner = Aligner(aligner_width, _CONDITIONS)
         self.blender = Blender(blender_width, aligner_width, _CONDITIONS)
 
-    def forward(self, views: Tensor, position: Tensor, outer: Tensor, levels: int, guide: Tensor | None = None, pixels: int | None = None) -> Synthesis:
+    def forward(
+        self,
+        views: Tensor,
+        position: Tensor,
+        outer: Tensor,
+        levels: int,
+        guide: Tensor | None = None,
+        pixels: int | None = None,
+    ) -> Synthesis:
         """Synthesize views.
 
         Parameters

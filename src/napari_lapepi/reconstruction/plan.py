@@ -25,14 +25,18 @@ class Plan:
         missing = field.missing.copy()
         for view in settings.dead_views:
             if view[0] >= field.grid[0] or view[1] >= field.grid[1]:
-                raise LapepiError(f"{field.name} has no view {view}: count from 0 in its {field.grid} rows and columns.")
+                raise LapepiError(
+                    f"{field.name} has no view {view}: count from 0 in its {field.grid} rows and columns."
+                )
             missing[view] = True
         plan = cls(replace(field, missing=missing).select(settings.central, settings.every), settings)
         if max(plan.sparse.grid) < 2:
             remedy = "keep more views" if max(field.grid) > 1 else "open a light field with at least two"
             raise LapepiError(f"There is only a single view of {field.name} to reconstruct from: {remedy}.")
         if plan.grid[0] * plan.grid[1] > MAX_VIEWS:
-            raise LapepiError(f"{plan.grid[0]}×{plan.grid[1]} views are more than the limit of a million: lower the scale.")
+            raise LapepiError(
+                f"{plan.grid[0]}×{plan.grid[1]} views are more than the limit of a million: lower the scale."
+            )
         for v, u in np.argwhere(plan.sparse.missing).tolist():
             if not _has_both_sides(plan.sparse.lit[v], u) and not _has_both_sides(plan.sparse.lit[:, u], v):
                 raise LapepiError(
@@ -83,7 +87,8 @@ class Plan:
             geometry=sparse.geometry.updated(step=tuple(step)),
             name=f"{sparse.name} dense",
             # The name alone: a full path would tell readers of an export about the user's folders.
-            settings=self.settings.model_dump(mode="json") | {"weights": self.settings.weights and self.settings.weights.name},
+            settings=self.settings.model_dump(mode="json")
+            | {"weights": self.settings.weights and self.settings.weights.name},
             uncertainty=None,
         )
         if uncertainty is None:

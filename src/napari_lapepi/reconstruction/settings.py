@@ -60,7 +60,9 @@ class Settings(Validated):
         if self.uncertainty and self.model != "lapflow":
             raise ValueError(f"model={self.model!r} gives no uncertainty map: use the default model.")
         if self.model == "lapflow" and (self.gap not in (None, 2) or self.prefilters is not None):
-            raise ValueError("LapFlow has a gap of 2 and learns its pre-filters: set only levels, or use model='lapepi'.")
+            raise ValueError(
+                "LapFlow has a gap of 2 and learns its pre-filters: set only levels, or use model='lapepi'."
+            )
         if self.model == "linear" and (self.levels or self.gap or self.prefilters or self.weights):
             raise ValueError("model='linear' has no pyramid and no weights: leave those settings out.")
         return self

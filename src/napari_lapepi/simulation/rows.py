@@ -21,7 +21,9 @@ def camera_row(
     scene = surfaces.random_scene(rng, shape, disparity, pictures)
     wobble = normal(rng, (len(positions), 2)) * log_uniform(rng, 0.01, 0.15) * (rng.random() < 0.4) / max(disparity, 2)
     cameras = torch.stack([torch.zeros_like(positions), positions - positions.mean()], 1) + wobble
-    views, parallax = surfaces.render(scene, cameras, shape, blur=rng.uniform(0.7, 1.6))
+    views, parallax = surfaces.render(
+        scene, cameras, shape, log_uniform(rng, 0.35, 1.5), max(rng.uniform(-0.7, 0.7), 0)
+    )
     exposure = 1 + normal(rng, (len(positions), 1, 1)) * log_uniform(rng, 0.001, 0.01) * (rng.random() < 0.3)
     return views * exposure, parallax
 
@@ -58,7 +60,17 @@ def microscope_row(
     return views / views.max()
 
 
+def grain(rng: Generator, shape: Sequence[int]) -> Tensor:
+    """(K, Y, X) noise of unit spread: white, or smeared as demosaicing, resampling and compression leave it."""
+    noise = normal(rng, shape)
+    if rng.random() < 0.5:
+        smear = rng.uniform(0, 0.6)
+        for axis in (-1, -2):
+            noise = (noise + smear * (noise.roll(1, axis) + noise.roll(-1, axis))) / (1 + 2 * smear**2) ** 0.5
+    return noise
+
+
 def noise_spread(rng: Generator, views: Tensor, worst: float) -> Tensor:
     """The standard deviation of a random camera's shot, read and pattern noise, up to about `worst` at white."""
-    shot = log_uniform(rng, worst / 30, worst)
+    shot = log_uniform(rng, worst / 20, worst)
     return (shot**2 * (views.clamp(min=0) + log_uniform(rng, 0.003, 0.5)) + (views * shot * rng.random()) ** 2).sqrt()

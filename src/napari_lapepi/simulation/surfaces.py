@@ -24,14 +24,18 @@ class Surface:
     """(Y, X): the share of the light from behind that it stops."""
     parallax: Tensor
     """(2, Y, X): pixels moved for a step of U, to the left and upwards. Only glass and mirrors move upwards."""
-    sheen: float = 0.0
-    """Relative change of brightness for a step of U."""
+    sheen: Tensor | None = None
+    """(Y, X) in the pixels of a view: relative change of brightness for a step of U."""
+    bend: float = 0.0
+    """Curvature of its epipolar lines, as in a curved mirror: it moves as if U were u + bend × u²."""
 
 
-def render(surfaces: Sequence[Surface], positions: Tensor, shape: Shape, blur: float = 0.8) -> tuple[Tensor, Tensor]:
+def render(
+    surfaces: Sequence[Surface], positions: Tensor, shape: Shape, blur: float = 0.8, sharpening: float = 0.0
+) -> tuple[Tensor, Tensor]:
     """Photograph surfaces, listed back to front, from (K, 2) positions (v, u).
 
-    Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels, and the (K, 2, Y, X) parallax of the
+    Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels and an unsharp mask, and the (K, 2, Y, X) parallax of the
     nearest opaque surface in each, NaN where there is none.
     """
     count = len(positions)
@@ -40,9 +44,10 @@ def render(surfaces: Sequence[Surface], positions: Tensor, shape: Shape, blur: f
     y, x = ((torch.arange(n) * 2 + 1) / n - 1 for n in shape)
     fine_y, fine_x = ((torch.arange(n) * 2 + 1) / n - 1 for n in fine)
 
-    def shift(parallax: Tensor) -> Tensor:  # (K, 2, Y, X), in units of half the view
+    def shift(parallax: Tensor, bend: float) -> Tensor:  # (K, 2, Y, X), in units of half the view
         along, across = parallax.unbind(1)
-        return torch.stack([(u * along + v * across) * 2 / shape[1], (v * along + u * across) * 2 / shape[0]], 1)
+        bent = u + bend * u**2
+        return torch.stack([(bent * along + v * across) * 2 / shape[1], (v * along + u * across) * 2 / shape[0]], 1)
 
     def sample(maps: Tensor, offset: Tensor, y: Tensor, x: Tensor) -> Tensor:
         grid = (offset + torch.stack(torch.meshgrid(x, y, indexing="xy"))).permute(0, 2, 3, 1)
@@ -52,13 +57,20 @@ def render(surfaces: Sequence[Surface], positions: Tensor, shape: Shape, blur: f
     nearest = torch.full((count, 2, *shape), torch.nan)
     for surface in surfaces:
         parallax = F.interpolate(surface.parallax[None], shape, mode="bilinear")
-        parallax = sample(surface.parallax, shift(parallax), y, x)  # follow the ray back to the point that it meets
-        offset = F.interpolate(shift(parallax), fine, mode="bilinear")
+        parallax = sample(
+            surface.parallax, shift(parallax, surface.bend), y, x
+        )  # follow the ray back to the point that it meets
+        offset = F.interpolate(shift(parallax, surface.bend), fine, mode="bilinear")
         radiance, opacity = sample(torch.stack([surface.radiance, surface.opacity]), offset, fine_y, fine_x).unbind(1)
-        views = views * (1 - opacity) + radiance * torch.exp(surface.sheen * u)
+        if surface.sheen is not None:
+            radiance = radiance * F.interpolate(torch.exp(surface.sheen * u)[None], fine, mode="bilinear")[0]
+        views = views * (1 - opacity) + radiance
         nearest = torch.where(opacity[:, None, ::SUPERSAMPLING, ::SUPERSAMPLING] > 0.5, parallax, nearest)
 
-    taps = torch.softmax(-0.5 * ((torch.arange(8) - 3.5) / blur) ** 2, 0)
+    # A narrow blur is centred on one fine pixel, so that it aliases as a point-sampled picture does.
+    distance = torch.arange(8) - (3.5 if blur > 0.7 else 3)
+    narrow, wide = (torch.softmax(-0.5 * (distance / width) ** 2, 0) for width in (blur, 2))
+    taps = narrow + sharpening * (narrow - wide)
     views = F.pad(views[None], (3, 3, 3, 3), mode="replicate")
     views = F.conv2d(views, taps.expand(count, 1, 1, 8), stride=(1, SUPERSAMPLING), groups=count)
     views = F.conv2d(views, taps[:, None].expand(count, 1, 8, 1), stride=(SUPERSAMPLING, 1), groups=count)
@@ -70,9 +82,11 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
     fine = (shape[0] * SUPERSAMPLING, shape[1] * SUPERSAMPLING)
     spread = min(2 * disparity, 36) * log_uniform(rng, 0.15, 1)
     centre = rng.choice([-1, 1]) * (disparity - spread / 2) * rng.random() ** 0.5
-    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(2, 6)))
     translucent = rng.random() < 0.12
-    refracting = rng.random() < 0.15
+    refracting = rng.random() < 0.25
+    tilt = rng.normal(0, min(disparity / 6, 1.2)) * (rng.random() < 0.15)  # a row of cameras that is not level
+
+    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(1, 3 if refracting else 7)))
 
     def relief(height: float) -> Tensor:
         size = log_uniform(rng, 24, 200)
@@ -85,12 +99,14 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
     surfaces = []
     for index, depth in enumerate(depths):
         coverage = outline(rng, fine) if index else torch.ones(fine)
-        parallax = torch.stack([depth + relief(spread / 4), relief(min(disparity / 3, 3)) * refracting])
-        sheen = rng.normal(0, 0.04) * (rng.random() < 0.3)
+        parallax = torch.stack([depth + relief(spread / 4), tilt + relief(min(disparity / 2, 5)) * refracting])
+        parallax[0] += relief(spread / 2) * refracting
+        sheen = relief(0.25) + rng.normal(0, 0.04) if rng.random() < 0.3 else None
+        bend = rng.normal(0, 0.04) * refracting
         if translucent:
-            surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), parallax, sheen))
+            surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), parallax, sheen, bend))
             continue
-        surfaces.append(Surface(paint() * coverage, coverage, parallax, sheen))
+        surfaces.append(Surface(paint() * coverage, coverage, parallax, sheen, bend))
         if rng.random() < 0.15:  # a reflection, which moves otherwise than the surface that shows it
             glint = texture(rng, fine, pictures) ** 3 * coverage * log_uniform(rng, 0.05, 0.5)
             slip = torch.stack([relief(2) + rng.normal(0, 1 + spread / 8), relief(1)])

@@ -39,13 +39,20 @@ def clouds(rng: Generator, shape: Shape, size: float, stretch: float = 1.0) -> T
 def texture(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Tensor:
     """A (Y, X) surface pattern from 0 to 1: a piece of a photograph, fractal noise, stripes or plain paint."""
     kind = rng.random()
-    if kind < 0.68:
+    if kind < 0.62:
         return _piece_of(rng, shape, pictures[rng.integers(len(pictures))])
-    if kind < 0.82:
+    if kind < 0.75:
         roughness = rng.uniform(0, 1)
         octaves = torch.stack([clouds(rng, shape, size) * size**roughness for size in (2, 5, 13, 40)]).sum(0)
         return torch.sigmoid(octaves / octaves.std() * log_uniform(rng, 0.3, 6))
-    if kind < 0.9:
+    if kind < 0.83:  # drawn lines and flat patches
+        size = log_uniform(rng, 15, 120)
+        field = clouds(rng, shape, size, log_uniform(rng, 0.3, 2)) * size / 1.5
+        return (
+            torch.sigmoid(3 * (field - rng.normal(0, 4))) * 0.5
+            + torch.sigmoid(3 * (field.abs() - rng.uniform(0.5, 3))) * 0.5
+        )
+    if kind < 0.92:
         stripes = torch.sin(_ramp(rng, shape) / log_uniform(rng, 1.2, 10) + clouds(rng, shape, 60))
         return torch.sigmoid((stripes + rng.uniform(-0.9, 0.9)) * log_uniform(rng, 1, 10))
     return torch.sigmoid(0.4 * clouds(rng, shape, log_uniform(rng, 30, 200)))
@@ -55,7 +62,7 @@ def outline(rng: Generator, shape: Shape) -> Tensor:
     """A (Y, X) coverage map from 0 to 1 with crisp edges: blobs, leaves, twigs or straight bars."""
     kind = rng.random()
     if kind < 0.55:
-        size = log_uniform(rng, 14, 200)
+        size = log_uniform(rng, 10, 200)
         field = clouds(rng, shape, size, log_uniform(rng, 0.6, 2.5)) - rng.uniform(0, 1.1)
         distance = (field + rng.uniform(0, 0.15) * clouds(rng, shape, size / 5)) * size / 1.5
     elif kind < 0.7:
@@ -63,7 +70,7 @@ def outline(rng: Generator, shape: Shape) -> Tensor:
         distance = log_uniform(rng, 1, 6) - clouds(rng, shape, size, log_uniform(rng, 0.7, 3)).abs() * size / 1.5
     else:
         distance = log_uniform(rng, 2, 120) - _ramp(rng, shape).abs()
-    return torch.sigmoid(distance * log_uniform(rng, 1, 4))
+    return torch.sigmoid(distance * log_uniform(rng, 0.7, 8))
 
 
 def _ramp(rng: Generator, shape: Shape) -> Tensor:
@@ -75,7 +82,7 @@ def _ramp(rng: Generator, shape: Shape) -> Tensor:
 
 def _piece_of(rng: Generator, shape: Shape, picture: Tensor) -> Tensor:
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.25)
-    step = log_uniform(rng, 0.35, 1.3)
+    step = log_uniform(rng, 0.25, 2)
     y, x = ((torch.arange(n) - n / 2) * 2 * step for n in shape)
     across = (x * np.cos(angle) - y[:, None] * np.sin(angle)) / picture.shape[1] + rng.uniform(-0.7, 0.7)
     down = (x * np.sin(angle) + y[:, None] * np.cos(angle)) / picture.shape[0] + rng.uniform(-0.7, 0.7)

@@ -39,7 +39,9 @@ def vesicle(rng: Generator, centre: Sequence[float], radius: float, depth: float
     turn = index * np.pi * (3 - 5**0.5)  # the golden angle spreads the points evenly
     ring = radius * np.sqrt(1 - z**2)
     brightness = np.full(len(index), rng.uniform(0.3, 1))
-    return np.stack([centre[0] + z * depth, centre[1] + ring * np.sin(turn), centre[2] + ring * np.cos(turn), brightness])
+    return np.stack(
+        [centre[0] + z * depth, centre[1] + ring * np.sin(turn), centre[2] + ring * np.cos(turn), brightness]
+    )
 
 
 def tissue(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Emitters:

@@ -8,7 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..depth import estimate_depth
+from ..depth.candidates import normalized_image
 from ..errors import LapepiError
+from ..io.pictures import open_picture
 from ..parallax import measure_parallax
 from ..simulation.textures import bundled_pictures
 
@@ -48,7 +51,9 @@ def load_corpus(folder: Path | None) -> Corpus:
     """Read `natural`, `sweeps` and `microscope` under a folder. Without one, only scikit-image's pictures are used."""
     if folder is None:
         return Corpus(bundled_pictures())
-    pictures = [torch.from_numpy(iio.imread(path, plugin="pillow", mode="F") / 255) for path in images_in(folder / "natural")]
+    pictures = [
+        torch.from_numpy(iio.imread(path, plugin="pillow", mode="F") / 255) for path in images_in(folder / "natural")
+    ]
     sweeps = [torch.from_numpy(iio.imread(path).astype(np.float32)) for path in images_in(folder / "sweeps")]
     microscope = [rows for path in images_in(folder / "microscope") for rows in MeasuredRows.of(mosaic_core(path))]
     if not (pictures or sweeps or microscope):
@@ -58,6 +63,24 @@ def load_corpus(folder: Path | None) -> Corpus:
     return Corpus(pictures + bundled_pictures(), [sweep / sweep.max() for sweep in sweeps], microscope)
 
 
+def load_depth_maps(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Real pictures with depth that has holes: NAME_color and NAME_depth under kinect/, and our own estimates."""
+    pairs = []
+    files = {path.stem.lower(): path for path in images_in(folder / "kinect")}
+    for stem, path in files.items():
+        if stem.endswith("_depth") and (picture := files.get(stem.removesuffix("depth") + "color")):
+            distance = open_picture(path).mean()
+            pairs.append((open_picture(picture).mean(), 1 / np.where(distance > 0, distance, np.nan)))
+    for path in images_in(folder / "microscope"):
+        views = mosaic_core(path)
+        pairs.append((views[_PUPIL_CORE // 2, _PUPIL_CORE // 2], estimate_depth(views).disparity))
+    return [
+        (normalized_image(image), (depth - np.nanmin(depth)) / (np.nanmax(depth) - np.nanmin(depth) or 1))
+        for image, depth in pairs
+        if np.isfinite(depth).any()
+    ]
+
+
 def images_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
 
@@ -65,7 +88,9 @@ def images_in(folder: Path) -> list[Path]:
 def mosaic_core(path: Path) -> np.ndarray:
     """The central (V, U, Y, X) views of a rectified lenslet mosaic, whose pitch is the period that divides it best."""
     mosaic = iio.imread(path).astype(np.float32)
-    pitches = [n for n in range(_PUPIL_CORE, 34) if mosaic.ndim == 2 and mosaic.shape[0] % n == mosaic.shape[1] % n == 0]
+    pitches = [
+        n for n in range(_PUPIL_CORE, 34) if mosaic.ndim == 2 and mosaic.shape[0] % n == mosaic.shape[1] % n == 0
+    ]
     if not pitches:
         raise LapepiError(f"{path} is not a grey lenslet mosaic with 9 to 33 pixels a lenslet: rectify it first.")
     views = max(

@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
 
 from ..reconstruction.lapflow import LapFlow, Level
 from ..simulation import rows
-from ..simulation.textures import log_uniform, normal
+from ..simulation.textures import log_uniform
 from .corpus import Corpus, MeasuredRows
 from .loop import Stage, descend
 from .optimizer import Soap
@@ -60,21 +61,27 @@ def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int) -> list[Stage]
 
     specimens = Pool(specimen, steps // 6 + 1, (seed, 1))
     cameras = {levels: scenes(levels) for levels in _CAMERA_PATCHES}
+    sweeps = [source for sweep in corpus.sweeps for source in MeasuredRows.of(sweep[None].numpy())]
     optimizer = Soap(model.parameters(), lr=2.5e-3)
 
     def step(rng: Generator, index: int) -> float:
         shape = (32 - int(rng.integers(3)), 44 - int(rng.integers(3)))  # odd sizes too
         batch = [
-            measured_sample(rng, corpus.microscope, shape)
+            measured_sample(rng, corpus.microscope, shape, 3)
             if corpus.microscope and rng.random() < 0.15
             else _simulated_sample(rng, specimens.draw(rng), shape, noise=0.05)
             for _ in range(7)
         ]
         loss = batch_loss(model, batch, int(rng.choice([1, 2, 3, 4, 5], p=[0.05, 0.07, 0.62, 0.2, 0.06])))
 
-        needed = int(rng.choice([3, 4, 5, 6], p=[0.33, 0.32, 0.2, 0.15]))
+        needed = int(rng.choice([3, 4, 5, 6], p=[0.32, 0.33, 0.23, 0.12]))
         count, shape = _CAMERA_PATCHES[needed]
-        batch = [_simulated_sample(rng, cameras[needed].draw(rng), shape, noise=0.015) for _ in range(count)]
+        batch = [
+            measured_sample(rng, sweeps, shape, needed)
+            if sweeps and needed < 6 and rng.random() < 0.15
+            else _simulated_sample(rng, cameras[needed].draw(rng), shape, noise=0.025)
+            for _ in range(count)
+        ]
         levels = min(needed + int(rng.choice([-1, 0, 1, 2], p=[0.05, 0.6, 0.28, 0.07])), 6)
         return descend(optimizer, loss + 0.7 * batch_loss(model, batch, levels))
 
@@ -95,7 +102,9 @@ def batch_loss(model: LapFlow, samples: Sequence[Sample], levels: int) -> Tensor
 
 def _geometry_loss(level: Level, parallax: Tensor) -> Tensor:
     """Teach every level the true disparity, which the picture's error alone finds only slowly."""
-    down, along = (2 ** round(math.log2(full / n)) for full, n in zip(parallax.shape[2:], level.drift.shape[2:], strict=True))
+    down, along = (
+        2 ** round(math.log2(full / n)) for full, n in zip(parallax.shape[2:], level.drift.shape[2:], strict=True)
+    )
     y, x = (
         (torch.arange(n, device=parallax.device) * step + step // 2).clamp(max=full - 1)
         for n, step, full in zip(level.drift.shape[2:], (down, along), parallax.shape[2:], strict=True)
@@ -122,17 +131,21 @@ def _simulated_sample(rng: Generator, scene: _Rendering, shape: tuple[int, int],
         maps = maps.flip(2)
         maps[5] *= -1
     spread = rows.noise_spread(rng, maps[:5], noise)
-    views = maps[:4] + spread[:4] * normal(rng, (4, *shape))
+    views = maps[:4] + spread[:4] * rows.grain(rng, (4, *shape))
     outer = [[1, 0], [0, 1], [1, 1], [0, 0]][rng.choice(4, p=[0.3, 0.3, 0.32, 0.08])]
     views = views[[1 - outer[0], 1, 2, 2 + outer[1]]]
-    return Sample(views, scene.positions[4 + target], torch.tensor(outer).float(), maps[4], spread[4].square().mean(), maps[5:])
+    return Sample(
+        views, scene.positions[4 + target], torch.tensor(outer).float(), maps[4], spread[4].square().mean(), maps[5:]
+    )
 
 
-def measured_sample(rng: Generator, sources: Sequence[MeasuredRows], shape: tuple[int, int], widest: int = 4) -> Sample:
-    """Real views up to `widest` steps apart, and one between them."""
-    source = sources[rng.integers(len(sources))].views
-    row = source[rng.integers(len(source))]
-    gap = int(rng.integers(2, min(widest, len(row) - 1) + 1))
+def measured_sample(rng: Generator, sources: Sequence[MeasuredRows], shape: tuple[int, int], levels: int) -> Sample:
+    """Real views, no further apart than this many pyramid levels reach, and one between them."""
+    areas = np.array([source.views[0, 0].numel() for source in sources])
+    source = sources[rng.choice(len(sources), p=areas / areas.sum())]
+    row = source.views[rng.integers(len(source.views))]
+    widest = min(2**levels / max(source.disparity, 0.1), len(row) // 2, 16)
+    gap = int(rng.integers(2, max(int(widest), 2) + 1))
     near, way = int(rng.integers(len(row) - gap)), 1
     if rng.random() < 0.5:
         near, way = near + gap, -1

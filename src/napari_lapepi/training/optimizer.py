@@ -48,7 +48,9 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
         lines = gradient.T if side else gradient
         covariance.addmm_(lines, lines.T, beta=_MEMORY, alpha=1 - _MEMORY)
         if count % _REFRESH == 0 or count in (2, 5, 10, 20):
-            state[f"basis{side}"] = torch.linalg.eigh(covariance.cpu().double())[1].to(gradient.dtype).to(gradient.device)
+            state[f"basis{side}"] = (
+                torch.linalg.eigh(covariance.cpu().double())[1].to(gradient.dtype).to(gradient.device)
+            )
     state["step"] += 1
     mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM ** (count + 1))
     square = state["square"].lerp_(rotate(gradient).square(), 1 - _MEMORY) / (1 - _MEMORY ** (count + 1))

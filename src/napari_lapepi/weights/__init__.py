@@ -34,7 +34,9 @@ def read_header(model: str | None, path: PathLike | None = None) -> Header:
     if notes["format_version"] > FORMAT_VERSION:
         raise LapepiError(f"{path} was written by a later release: upgrade napari-lapepi.")
     if model not in (None, notes["model"]):
-        raise LapepiError(f"{path} holds weights for {notes['model']}, not {model}: choose that model or other weights.")
+        raise LapepiError(
+            f"{path} holds weights for {notes['model']}, not {model}: choose that model or other weights."
+        )
     return Header(path, notes["model"], notes["config"])
 
 

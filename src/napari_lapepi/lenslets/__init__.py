@@ -1,0 +1,1 @@
+"""From a raw frame to views: finding the lenslet grid, rectifying, and dark and white correction."""

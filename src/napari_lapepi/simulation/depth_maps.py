@@ -1,0 +1,62 @@
+"""Random colour pictures with their true depth, for training depth completion."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch import Tensor
+
+from .textures import Shape, clouds, log_uniform, outline, texture
+
+
+def random_rgbd(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> tuple[NDArray, NDArray]:
+    """A (Y, X, 3) picture and its (Y, X) nearness, both from about 0 to 1, as part of a larger scene."""
+    y, x = np.indices(shape) - np.array(shape)[:, None, None] / 2
+    image, depth = np.zeros((*shape, 3)), np.zeros(shape)
+    level, palette = rng.uniform(0.1, 0.4), rng.random((3, 3))
+    for index in range(rng.integers(1, 6)):
+        coverage = outline(rng, shape).numpy() if index else np.ones(shape)
+        solid = coverage > 0.5
+        size = log_uniform(rng, 15, 120)
+        folds = clouds(rng, shape, size, log_uniform(rng, 0.4, 2.5)).numpy()
+        folds = np.abs(folds) if rng.random() < 0.3 else folds
+        relief = folds * size * log_uniform(rng, 5e-5, 1.5e-3) + np.dot(
+            rng.laplace(0, 8e-4, 2), [y.ravel(), x.ravel()]
+        ).reshape(shape)
+        if index and not solid.all():  # objects are round at their edges
+            relief += np.sqrt(np.minimum(ndimage.distance_transform_edt(solid), 16)) * rng.uniform(0, 0.008)
+        level += log_uniform(rng, 0.015, 0.25) * (index > 0)
+
+        if rng.random() < 0.6:  # otherwise it has the colours of what is behind it
+            palette = rng.random((3, 3))
+        first, second = (texture(rng, shape, pictures).numpy()[..., None] for _ in range(2))
+        paint = (
+            palette[0]
+            + (palette[1] - palette[0]) * first * rng.random() ** 0.5
+            + (palette[2] - 0.5) * second * rng.random() ** 2
+        )
+        shading = np.tanh(np.dot(rng.normal(0, 150, 2), np.reshape(np.gradient(relief), (2, -1)))).reshape(shape)
+        shadow = ndimage.gaussian_filter(ndimage.shift(coverage, rng.normal(0, 2, 2), order=0), rng.uniform(1, 5))
+        image *= 1 - rng.uniform(0, 0.5) * shadow[..., None]
+        image += (paint * (1 + rng.uniform(0, 0.4) * shading[..., None]) - image) * coverage[..., None]
+        depth = np.where(solid, level + relief, depth)
+
+    if rng.random() < 0.2:
+        image = image.mean(2, keepdims=True).repeat(3, 2)
+    image = ndimage.shift(image, (*rng.normal(0, 0.4, 2), 0), order=1, mode="nearest")  # the sensors never quite agree
+    image = ndimage.gaussian_filter(image, (blur := rng.uniform(0, 0.7), blur, 0)) * rng.uniform(0.5, 1.1)
+    step = log_uniform(rng, 5e-4, 8e-3)
+    return (image + rng.normal(0, log_uniform(rng, 0.003, 0.025), image.shape)).astype(np.float32), np.rint(
+        depth / step
+    ) * step
+
+
+def random_holes(rng: Generator, depth: NDArray) -> NDArray[np.bool_]:
+    """Where a sensor might fail: along some depth edges, as in an occlusion's shadow, and in blobs."""
+    edges = ndimage.morphological_gradient(depth, 3) > rng.uniform(0.025, 0.08)
+    bands = ndimage.binary_dilation(edges, iterations=int(rng.integers(1, 7)))
+    bands = np.roll(bands, rng.integers(-2, 3, 2) * (rng.random() < 0.4), (0, 1))
+    patches = (clouds(rng, depth.shape, log_uniform(rng, 8, 30)).numpy() for _ in range(2))
+    return (bands & (next(patches) > rng.uniform(-1, 0.5))) | (next(patches) > rng.uniform(0.6, 1.4))

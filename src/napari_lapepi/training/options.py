@@ -1,0 +1,18 @@
+"""What every kind of training is told."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from ..validation import Validated
+
+STEPS = {"lapflow": 30_000, "lapepi": 12_000, "completion": 4_000, "adapt": 400}
+"""The defaults, which made the shipped weights."""
+
+
+class TrainingOptions(Validated):
+    data: Path | None = None
+    """The folder of real training data."""
+    steps: int | None = Field(None, ge=1)
+    seed: int = Field(0, ge=0)
+    device: str = "auto"
