@@ -86,6 +86,13 @@ class Evaluation:
             uncertainty=None,
         )
 
+    @property
+    def hardest_view(self) -> tuple[int, int]:
+        """The view that linear blending gets most wrong."""
+        errors = self.errors("linear").data.reshape(-1, *self.scored.shape, np.prod(self.truth.view_shape[:2]))
+        v, u = np.unravel_index(np.argmax(np.where(self.scored, errors.mean((0, 3)), -1)), self.scored.shape)
+        return int(v), int(u)
+
     def verdict(self, model: str) -> str:
         """The result in plain words."""
         score, share = self.scores[model], 10 ** (-self.scores[model].gain / 20)
@@ -98,10 +105,10 @@ class Evaluation:
         return f"{opening} have {share - 1:.0%} more error than a plain blend {figures}: use the linear model on this specimen."
 
     def picture(self) -> Image.Image:
-        """The view that blending gets most wrong: the truth, then each model's version above its error."""
+        """The hardest view: the truth, then each model's version above its error."""
         first = (0,) * len(self.truth.leading)
         errors = {model: self.errors(model).data[first] for model in self.results}
-        view = np.unravel_index(np.argmax(errors["linear"].mean((2, 3)) * self.scored), self.scored.shape)
+        view = self.hardest_view
         limits, top = field_limits(self.truth), contrast_limits(errors["linear"][view])[1]
         shown = {f"measured view ({view[0]}, {view[1]})": self.truth} | self.results
         views = [(name, to_rgb8(field.data[first + view], limits)) for name, field in shown.items()]

@@ -75,15 +75,13 @@ def parse(name: str, text: Any) -> Any:
     """Split what has several parts. The settings objects convert and check the rest."""
     if name in ("optics", "calibration") and text.startswith("{"):
         return json.loads(text)
-    if name not in ("grid", "scale", "prefilters", "dead_views"):
+    if name not in ("grid", "scale", "prefilters"):
         return text
     parts = [part for part in re.split(r"[\s,;x×]+", text.lower()) if part]
-    wanted = {"grid": len(parts) == 2, "scale": len(parts) in (1, 2), "dead_views": len(parts) % 2 == 0}.get(name, True)
+    wanted = {"grid": len(parts) == 2, "scale": len(parts) in (1, 2)}.get(name, True)
     if not wanted or not all(part.isdecimal() for part in parts):
         raise LapepiError(
             f"--{name.replace('_', '-')} {text} is not valid: write it as {_METAVARS[name]}, in whole numbers."
         )
     numbers = [int(part) for part in parts]
-    if name == "dead_views":
-        return list(zip(numbers[::2], numbers[1::2], strict=True))
     return numbers[0] if name == "scale" and len(numbers) == 1 else numbers

@@ -1,5 +1,6 @@
 """What to reconstruct, and how: the one settings object of the API, the command line and the widget."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -46,6 +47,15 @@ class Settings(Validated):
     @classmethod
     def _both_axes(cls, scale: Any) -> Any:
         return scale if isinstance(scale, tuple | list) else (scale, scale)
+
+    @field_validator("dead_views", mode="before")
+    @classmethod
+    def _typed_views(cls, views: Any) -> Any:
+        if not isinstance(views, str):
+            return views
+        if not re.fullmatch(r"[\s;(]*(\d+\s*,\s*\d+([\s;,()]+|$))*", views):
+            raise ValueError(f"The dead views {views!r} are not valid: write each as row,column, as in '1,2 3,0'.")
+        return re.findall(r"(\d+)\s*,\s*(\d+)", views)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,16 @@
+"""The window of `lapepi demo`."""
+
+import napari
+
+from ..io import Hints
+from ..lightfield import LightField
+from .layers import Origin, layers_for
+from .viewer import show as show_layers
+
+
+def show(field: LightField, dense: LightField) -> None:
+    viewer = napari.Viewer(title="napari-lapepi demo")
+    show_layers(viewer, layers_for(field, Origin(f"sample:{field.name}", Hints())))
+    show_layers(viewer, layers_for(dense))
+    viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
+    napari.run()
