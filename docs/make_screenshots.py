@@ -1,4 +1,4 @@
-"""Make the manual's pictures from simulated specimens: xvfb-run -s '-screen 0 1366x768x24' python docs/make_screenshots.py"""
+"""Make the manual's pictures from simulated specimens, in the folder given or else in docs/images."""
 
 import sys
 import time
@@ -59,6 +59,6 @@ viewer.layers.clear()
 viewer.theme = "light"
 viewer.open_sample("napari-lapepi", "raw")
 press(panel.go_to("Calibrate").find)
-viewer.camera.zoom *= 3
+viewer.scene.camera.zoom *= 3
 shoot("calibrate")
 viewer.close()

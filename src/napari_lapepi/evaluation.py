@@ -42,7 +42,8 @@ class Protocol(Validated):
         keep = self.keep or max((field.lit_core() - 1) // self.scale + 1, 2)
         if (size := (keep - 1) * self.scale + 1) > min((n for n in field.grid if n > 1), default=1):
             raise LapepiError(
-                f"This test needs {size} views across, but {field.name} has {field.grid[0]}×{field.grid[1]}: choose a smaller one."
+                f"This test needs {size} views across, but {field.name} has {field.grid[0]}×{field.grid[1]}: "
+                "choose a smaller one."
             )
         return field.select(central=size)
 
@@ -101,8 +102,8 @@ class Evaluation:
         if score.gain > 0.3:
             return f"{opening} have {1 - share:.0%} less error than a plain blend of their neighbours {figures}."
         if score.gain > -0.3:
-            return f"{opening} are about as good as a plain blend {figures}: here there is little parallax, or noise sets the limit."
-        return f"{opening} have {share - 1:.0%} more error than a plain blend {figures}: use the linear model on this specimen."
+            return f"{opening} are as good as a plain blend {figures}: there is little parallax, or much noise."
+        return f"{opening} have {share - 1:.0%} more error than a plain blend {figures}: use the linear model here."
 
     def picture(self) -> Image.Image:
         """The hardest view: the truth, then each model's version above its error."""

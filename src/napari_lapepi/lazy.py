@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from .lightfield import Array
 
 EAGER_BYTES = 256 * 2**20
-"""Files up to this size are read at once; larger ones a frame at a time."""
+"""A single time point up to this size is read at once. A time-lapse is, up to a sixteenth of it."""
 
 
 def lazy_array(
@@ -29,8 +29,8 @@ def lazy_array(
 def assemble(
     fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike
 ) -> Array:
-    """Like `lazy_array`, but in memory if it is small."""
-    if np.prod(outer + inner, dtype=float) * np.dtype(dtype).itemsize > EAGER_BYTES:
+    """Like `lazy_array`, but in memory if it is small. The first axis is time."""
+    if np.prod(outer + inner, dtype=float) * np.dtype(dtype).itemsize > EAGER_BYTES / (16 if outer[0] > 1 else 1):
         return lazy_array(fetch, outer, inner, dtype)
     result = np.empty(outer + inner, dtype)
     for index in np.ndindex(outer):

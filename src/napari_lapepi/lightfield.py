@@ -219,12 +219,13 @@ class LightField:
         """The reverse of `description`."""
         if description["format_version"] > FORMAT_VERSION:
             raise LapepiError("It was written by a later release: upgrade napari-lapepi.")
+        masks: dict[str, Any] = {name: np.array([list(row) for row in description[name]]) == "1" for name in _MASKS}
         return cls(
             data,
             geometry=Geometry(**description["geometry"]),
             optics=description["optics"] and Optics(**description["optics"]),
             channel_names=tuple(description["channel_names"]),
-            **{name: np.array([[flag == "1" for flag in row] for row in description[name]]) for name in _MASKS},
+            **masks,
             **{name: description[name] for name in ("axes", "pixel_size", "frame_interval", "name", "settings")},
         )
 

@@ -32,6 +32,10 @@ class Optics(Validated):
             )
         return self
 
+    def __str__(self) -> str:
+        objective = f"{self.magnification:g}×/{self.na:g} in n = {self.medium_index:g}"
+        return f"{objective}; lenslets {self.pitch:g} µm, f = {self.focal_length:g} µm"
+
     @property
     def pixel_size(self) -> float:
         """Micrometres of the specimen for one pixel of a view."""

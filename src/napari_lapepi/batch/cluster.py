@@ -36,7 +36,8 @@ def run_on_cluster(
 
         for task in tasks:
             submit(task, None)
-        left, frames, problems = dict.fromkeys(tasks, 1), dict.fromkeys(tasks, 1), {}
+        left, frames = dict.fromkeys(tasks, 1), dict.fromkeys(tasks, 1)
+        problems: dict[Task, str] = {}
         done = 0.0
         for future in queue:
             task = owners.pop(future)

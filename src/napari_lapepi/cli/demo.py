@@ -42,9 +42,8 @@ def demo(
         if overwrite or not any((folder / name).exists() for name in (f"{stem}.lf.tif", f"{stem}-preview.png")):
             break
         stem = f"demo{number}"
-    say(
-        f"Wrote {write(dense, folder / f'{stem}.lf.tif')}: {dense.grid[0]}×{dense.grid[1]} views from {field.grid[0]}×{field.grid[1]}"
-    )
+    stack = write(dense, folder / f"{stem}.lf.tif")
+    say(f"Wrote {stack}: {dense.grid[0]}×{dense.grid[1]} views from {field.grid[0]}×{field.grid[1]}")
     with replacing(preview := folder / f"{stem}-preview.png") as draft:
         _preview(field, dense).save(draft)
     say(f"Wrote {preview}")

@@ -21,15 +21,13 @@ def info(source: Source, *, hints: dict[str, Any]) -> None:
     """Describe a light field, and advise on how to reconstruct it."""
     field = open_field(source, hints)
     aliasing = analyze_aliasing(field)
+    height, width = field.view_shape[:2]
     facts = {
         "Views": f"{field.grid[0]}×{field.grid[1]}: {field.measured.sum()} measured, {field.lit.sum()} lit",
-        "Each view": f"{field.length('X')}×{field.length('Y')} px, {'colour' if field.rgb else 'grey'} {field.data.dtype}",
+        "Each view": f"{width}×{height} px, {'colour' if field.rgb else 'grey'} {field.data.dtype}",
         "Data": f"{field.axes} {field.data.shape}, {size_in_words(field.data.nbytes)}",
         "Pixel size": field.pixel_size and f"{field.pixel_size:.4g} µm",
-        "Optics": field.optics
-        and "{magnification:g}×/{na:g} in n = {medium_index:g}; lenslets {pitch:g} µm, f = {focal_length:g} µm".format(
-            **dict(field.optics)
-        ),
+        "Optics": field.optics,
         "Made with": field.settings and ", ".join(f"{name}={value}" for name, value in field.settings.items() if value),
     }
     for axis, span in (("V", aliasing.parallax.along_v), ("U", aliasing.parallax.along_u)):

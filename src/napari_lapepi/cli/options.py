@@ -44,13 +44,13 @@ def options_of(
 
     def parameter(name: str) -> inspect.Parameter:
         flag, field = name.replace("_", "-"), fields[name]
-        shown = {"help": field.description, "rich_help_panel": panel, "show_default": False}
+        shown: dict[str, Any] = {"help": field.description, "rich_help_panel": panel, "show_default": False}
         if field.annotation in (bool, bool | None):
             annotation: Any = Annotated[
                 bool | None, typer.Option(f"--{flag}" + f"/--no-{flag}" * (field.default is None), **shown)
-            ]  # type: ignore[arg-type]
+            ]
         else:
-            annotation = Annotated[str | None, typer.Option(f"--{flag}", metavar=_METAVARS.get(name, "N"), **shown)]  # type: ignore[arg-type]
+            annotation = Annotated[str | None, typer.Option(f"--{flag}", metavar=_METAVARS.get(name, "N"), **shown)]
         return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def decorate(command: Command) -> Command:

@@ -183,9 +183,8 @@ def depth(
     field = open_field(source, hints)
     with progress_bar("Matching views") as progress:
         result = depth_tools.estimate_depth(field, complete=complete, flip_z=flip_z, device=device, progress=progress)
-    say(
-        f"Wrote {io.write(result, output)}: {', '.join(result.maps())}; {np.isfinite(result.disparity).mean():.0%} of the pixels have a depth"
-    )
+    known = np.isfinite(result.disparity).mean()
+    say(f"Wrote {io.write(result, output)}: {', '.join(result.maps())}; {known:.0%} of the pixels have a depth")
 
 
 def complete(

@@ -95,7 +95,7 @@ def lapepi(
     sizes = parse("prefilters", prefilters) if prefilters else [5, 13, 21, 29, 37][: (levels or 3) - 1]
     if levels not in (None, len(sizes) + 1):
         raise LapepiError(
-            f"{levels} levels need {(levels or 0) - 1} pre-filters, not {len(sizes)}: give one for each level but the coarsest."
+            f"{levels} levels do not go with {len(sizes)} pre-filters: give one for each level but the coarsest."
         )
     sizes = {None: sizes, "no-pyramid": [], "no-prefilter": [1] * len(sizes)}[ablation]
     options = _options(output, overwrite, data=data, steps=steps, seed=seed, device=device)

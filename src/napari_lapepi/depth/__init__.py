@@ -54,7 +54,8 @@ def refocus(
     rays = found.rays(field, aperture)
     unit = (rays.micrometres or 1) * (-1 if flip_z else 1)
     if depths is None:
-        depths = np.linspace(*sorted(unit * end for end in found.span), np.clip(planes, 0, MAX_PLANES + 1))
+        first, last = sorted(unit * end for end in found.span)
+        depths = np.linspace(first, last, min(max(planes, 0), MAX_PLANES + 1))
     depths = np.atleast_1d(np.asarray(depths, float))
     steps = np.diff(depths)
     if not (

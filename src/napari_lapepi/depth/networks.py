@@ -1,5 +1,7 @@
 """The fully convolutional networks of depth completion (after Atapour-Abarghouei et al.)."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,7 +14,7 @@ class EncoderDecoder(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, widths: tuple[int, ...]) -> None:
         super().__init__()
-        pairs = list(zip(widths, widths[1:], strict=False))
+        pairs = list(pairwise(widths))
         self.stem = nn.Sequential(nn.Conv2d(inputs, widths[0], 1), nn.ReLU(), _layer(widths[0], widths[0]))
         self.down = nn.ModuleList(
             nn.Sequential(_layer(fine, coarse, 2), _layer(coarse, coarse)) for fine, coarse in pairs
@@ -43,7 +45,7 @@ class EncoderDecoder(nn.Module):
 
 
 class Completer(nn.Module):
-    """The generator. It weighs guesses that come from the known depth, so it works in any unit and keeps edges sharp."""
+    """The generator. It weighs guesses made from the known depth, so it works in any unit and keeps edges sharp."""
 
     def __init__(self, widths: tuple[int, ...] = (24, 32, 48, 48)) -> None:
         super().__init__()

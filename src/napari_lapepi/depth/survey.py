@@ -36,6 +36,7 @@ def grey_views(views: NDArray, which: NDArray, device: torch.device) -> torch.Te
 
 def survey(field: LightField, views: NDArray, device: torch.device) -> Survey:
     """Sweep the central row and the central column of views apart, and compare their answers."""
+    rays_of(field)  # refuses what has too few views
     centre = field.central_view
     stride = [max(int(line.sum()) // 4, 1) for line in (field.lit[:, centre[1]], field.lit[centre[0]])]
     wide = tuple(slice(at % step, None, step) for at, step in zip(centre, stride, strict=True))
@@ -69,10 +70,8 @@ def survey(field: LightField, views: NDArray, device: torch.device) -> Survey:
     evidence = found.evidence
     if down and across:
         evidence = torch.minimum(down.evidence, across.evidence)
-        ratio = _ratio(
-            *(values[evidence >= evidence.median()].cpu().numpy() for values in (down.disparity, across.disparity)),
-            steps_ratio,
-        )
+        better = evidence >= evidence.median()
+        ratio = _ratio(down.disparity[better].cpu().numpy(), across.disparity[better].cpu().numpy(), steps_ratio)
         evidence = evidence * ((down.disparity / ratio - across.disparity).abs() < 0.1 * reach)
     sure = (found.disparity / (1 if across else ratio))[evidence > min(0.4, 0.6 * float(evidence.max()))].cpu().numpy()
     low, high = np.percentile(sure, [0.3, 99.7]) if sure.size else (-reach, reach)

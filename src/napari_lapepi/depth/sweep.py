@@ -1,9 +1,9 @@
 """Plane sweeps: how well the views agree with the central one at each disparity, and the best disparity by that."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -45,7 +45,7 @@ class Matcher:
         rows, columns = pixel_grid(self._reference)
         y, x = rows - disparity * self.shifts[:, :1, None], columns - disparity * self.shifts[:, 1:, None]
         seen = inside(y, shape[0]) * inside(x, shape[1])
-        errors = (warp(self._others, x.expand_as(seen), y.expand_as(seen), shape) - self._reference).abs_()
+        errors = (warp(self._others, x, y, shape) - self._reference).abs_()
         errors = errors.div_(errors + self._contrast)[:, 0].mul_(seen)
         costs = ((self._apertures @ errors.flatten(1) + 0.05) / (self._apertures @ seen.flatten(1) + 0.1)).view(
             -1, *shape
@@ -80,7 +80,7 @@ def smooth_paths(costs: Tensor, guide: Tensor, slope_cost: float, jump_cost: flo
         for order in (range(len(lines)), range(len(lines) - 1, -1, -1)):
             path = lines[order[0]]
             sums[order[0]] += path
-            for previous, step in zip(order, order[1:], strict=False):
+            for previous, step in pairwise(order):
                 path = path - path.amin(0)
                 beside = F.pad(path, (0, 0, 1, 1), value=torch.inf)
                 best = torch.minimum(path, torch.minimum(beside[2:], beside[:-2]) + slope_cost)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import LapepiError
 from ..files import PathLike, replacing
-from ..lenslets.calibration import FORMAT_VERSION, Calibration, find_calibration, grey
+from ..lenslets.calibration import FORMAT_VERSION, Calibration, HexagonalViews, find_calibration, grey
 from ..lenslets.detection import NoGridFound
 from ..optics import Optics
 from . import lfdisplay, napari_lf, olaf
@@ -56,6 +56,8 @@ def calibrate_frame(path: Path, frame: NDArray, pitch: float | None, fourier: bo
     with reading(path):
         try:
             return find_calibration(frame, pitch, fourier)
+        except HexagonalViews as error:
+            raise NeedsHints(path, str(error)) from None
         except NoGridFound as error:
             raise NeedsHints(
                 path,
@@ -70,7 +72,8 @@ def correction_frame(path: Path, shape: tuple[int, ...] | None = None) -> NDArra
     if shape and frame.shape[:2] != shape[:2]:
         raise FileProblem(
             path,
-            f"It is {frame.shape[1]}×{frame.shape[0]} pixels, not {shape[1]}×{shape[0]}: record it with the same camera region.",
+            f"It is {frame.shape[1]}×{frame.shape[0]} pixels, not {shape[1]}×{shape[0]}: "
+            "record it with the same camera region.",
         )
     if not np.isfinite(frame).all():
         raise FileProblem(path, "It holds NaN or infinite values: record it again.")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import LapepiError
 from ..lenslets.calibration import Calibration
 from ..lenslets.decoder import Decoder
@@ -45,16 +47,15 @@ def from_frames(stack: Stack, hints: Hints) -> LightField:
     calibration, notes = _calibration(stack, hints)
     if notes and not corrected and (count := _rectified_pitch(calibration, (height, width))):
         return _from_mosaic(stack, (count, count), "lenslet-mosaic")
-    if calibration.frame_shape not in (None, (height, width)):
+    if calibration.frame_shape and calibration.frame_shape != (height, width):
         raise LapepiError(
             f"It is {width}×{height} pixels, but {hints.white or 'the calibration'} is for "
-            f"{'×'.join(map(str, calibration.frame_shape[::-1]))}: calibrate with the same camera region."  # type: ignore[index]
+            f"{'×'.join(map(str, calibration.frame_shape[::-1]))}: calibrate with the same camera region."
         )
     calibration = calibration.updated(optics=read_optics(hints.optics) if hints.optics else calibration.optics)
     files: dict[str, Path | None] = {"white": hints.white or calibration.white, "dark": hints.dark or calibration.dark}
-    decoder = calibration.updated(**files).decoder(
-        (height, width), *(path and correction_frame(path, (height, width)) for path in files.values())
-    )
+    white, dark = (correction_frame(path, (height, width)) if path else None for path in files.values())
+    decoder = calibration.updated(**files).decoder((height, width), white, dark)
     notes += tuple(f"{name.capitalize()} frame: {path.name}." for name, path in files.items() if path)
     return _decoded(stack, replace(decoder, notes=decoder.notes + notes))
 
@@ -84,7 +85,10 @@ def _rectified_pitch(calibration: Calibration, shape: tuple[int, int]) -> int | 
     centred = all(abs((x + 0.5) % count - count / 2) < 0.2 * count for x in lattice.origin)
     return (
         count
-        if not calibration.fourier and drift < 1.5 and centred and shape[0] % count == shape[1] % count == 0
+        if not calibration.fourier
+        and drift < 0.5 + 3 * (calibration.residual or 0)
+        and centred
+        and shape[0] % count == shape[1] % count == 0
         else None
     )
 
@@ -116,6 +120,6 @@ def _decoded(stack: Stack, decoder: Decoder) -> LightField:
         notes=decoder.notes,
     )
     if decoder.fourier:  # without the empty cells around the views
-        rows, columns = (lit.any(axis).nonzero()[0] for axis in (1, 0))
+        rows, columns = (np.flatnonzero(lit.any(axis)) for axis in (1, 0))
         field = replace(field.take(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)), geometry=geometry)
     return field

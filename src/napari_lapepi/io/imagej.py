@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -29,8 +30,8 @@ def create(stack: Hyperstack, path: Path) -> None:
     dtype, rgb = _stored(stack)
     names = stack.channel_labels[:: 3 if rgb else 1]
     names = [name.removesuffix("red").strip() for name in names] if rgb else names
-    metadata = {
-        "axes": "TZCYX" + "S" * rgb,
+    metadata: dict[str, Any] = {
+        "axes": "TZCYXS",
         "Info": INFO_KEY + json.dumps(stack.description) + "\n",
         "Labels": [f"{label} {name}".strip() for label in stack.labels for name in names] * stack.frames,
         "mode": "composite" if "red" in stack.samples else "grayscale",
@@ -42,7 +43,7 @@ def create(stack: Hyperstack, path: Path) -> None:
         warnings.filterwarnings("ignore", ".*truncating ImageJ file")  # ImageJ's own way to pass 4 GB
         tifffile.imwrite(
             path,
-            shape=(stack.frames, len(stack.labels), len(names), *stack.shape) + (3,) * rgb,
+            shape=(stack.frames, len(stack.labels), len(names), *stack.shape, 3 if rgb else 1),
             dtype=dtype,
             byteorder="<",
             imagej=True,

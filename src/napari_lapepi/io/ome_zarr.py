@@ -60,12 +60,15 @@ def open_export(folder: Path) -> Stack:
     import zarr
 
     array = zarr.open_array(str(folder / "0"), mode="r")
+    frames, channels, pages, *shape = array.shape
     description = json.loads((folder / ".zattrs").read_bytes())[_KEY]
     return Stack(
         folder,
         lambda t, c, z: np.asarray(array[t, c, z]),
-        array.shape[3:],
+        tuple(shape),
         array.dtype,
-        *array.shape[:3],
+        frames,
+        channels,
+        pages,
         description=description,
-    )  # type: ignore[misc]
+    )

@@ -59,8 +59,8 @@ def reading(path: Path) -> Iterator[None]:
 def check_size(height: int, width: int, planes: int = 1) -> None:
     if height * width > MAX_PIXELS or planes > MAX_PLANES:
         raise LapepiError(
-            f"It claims {planes:,} pictures of {width:,}×{height:,} pixels, above the limits of {MAX_PLANES:,} pictures "
-            f"and {MAX_PIXELS // 10**6} megapixels: split it or, if its header is damaged, save it again."
+            f"It claims {planes:,} pictures of {width:,}×{height:,} pixels, above the limits of {MAX_PLANES:,} "
+            f"pictures and {MAX_PIXELS // 10**6} megapixels: split it or, if its header is damaged, save it again."
         )
 
 

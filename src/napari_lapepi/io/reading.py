@@ -20,7 +20,7 @@ from .views import from_views
 
 
 def read(path: PathLike | Sequence[PathLike], **hints: Any) -> LightField:
-    """Open a light field. Files above 256 MB are read lazily, a time point at a time.
+    """Open a light field. A time-lapse is read lazily, a time point at a time.
 
     Parameters
     ----------

@@ -49,7 +49,7 @@ def _stack(path: Path, file: TiffFile, choice: int | None) -> Stack:
     sizes = dict(enumerate(series.shape))
     picture_axes = [axes.index(axis) for axis in "YX" + "S" * colour]
     plane_shape = tuple(sizes.pop(axis) for axis in picture_axes)
-    check_size(*plane_shape[:2], math.prod(sizes.values()))
+    check_size(plane_shape[0], plane_shape[1], math.prod(sizes.values()))
     _check_complete(file, series, imagej)
 
     roles = {axis: axes[axis] if axes[axis] in "TC" else "Z" for axis in sizes if axis not in fixed}
@@ -64,10 +64,10 @@ def _stack(path: Path, file: TiffFile, choice: int | None) -> Stack:
         for role, index in zip("TCZ", (t, c, z), strict=True):
             members = [axis for axis in roles if roles[axis] == role]
             place |= dict(zip(members, map(int, np.unravel_index(index, shapes[role])), strict=True)) if members else {}
-        index = tuple(place.get(axis, slice(None)) for axis in range(len(axes)))
-        number = int(np.ravel_multi_index(index[:paged], series.shape[:paged])) if paged else 0  # type: ignore[arg-type]
+        at: Any = tuple(place.get(axis, slice(None)) for axis in range(len(axes)))
+        number = int(np.ravel_multi_index(at[:paged], series.shape[:paged])) if paged else 0
         with lock, reading(path):
-            picture = _page(file, series, number).reshape(series.shape[paged:])[index[paged:]]
+            picture = _page(file, series, number).reshape(series.shape[paged:])[at[paged:]]
         if colour:
             return np.moveaxis(picture, sorted(picture_axes).index(picture_axes[2]), -1)[..., :3]
         return picture
@@ -111,7 +111,7 @@ def _check_complete(file: TiffFile, series: TiffPageSeries, imagej: dict[str, An
         if any(page is None for page in series):
             raise LapepiError(_CUT_SHORT)
     else:
-        handle.seek(file.pages.next_page_offset)
+        handle.seek(file.pages.next_page_offset or 0)
         if struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0]:
             raise LapepiError(_CUT_SHORT)
     if series.kind not in ("ome", "mmstack") and series.size // series.keyframe.size < int(imagej.get("images", 1)):

@@ -3,14 +3,14 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tifffile
+from numpy.typing import NDArray
 
 from .hyperstack import Hyperstack
-from .pictures import open_picture
+from .problems import reading
 from .stack import Stack
 
 _NOTES = "lightfield.json"
@@ -45,15 +45,13 @@ def fill(stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> 
 
 def open_export(folder: Path) -> Stack:
     notes = json.loads((folder / _NOTES).read_bytes())
-    return replace(
-        open_picture(folder / _name(notes, 0, 0, 0)),
-        path=folder,
-        plane=lambda t, c, z: open_picture(folder / _name(notes, t, c, z)).plane(0, 0, 0),
-        frames=notes["frames"],
-        channels=notes["channels"],
-        pages=math.prod(notes["grid"]),
-        description=notes,
-    )
+
+    def plane(t: int, c: int, z: int) -> NDArray:
+        with reading(file := folder / _name(notes, t, c, z)):
+            return tifffile.imread(file)
+
+    first, pages = plane(0, 0, 0), math.prod(notes["grid"])
+    return Stack(folder, plane, first.shape, first.dtype, notes["frames"], notes["channels"], pages, description=notes)
 
 
 def _name(description: dict[str, Any], t: int, c: int, z: int) -> Path:

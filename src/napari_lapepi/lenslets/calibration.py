@@ -18,6 +18,14 @@ from .sampling import fourier_sampling, lenslet_sampling
 FORMAT_VERSION = 1
 
 
+class HexagonalViews(LapepiError):
+    def __str__(self) -> str:
+        return (
+            "It is a hexagonal layout of whole views, as from a Fourier light-field microscope, and only square "
+            "layouts can be read: crop one row of views into separate files, and open their folder."
+        )
+
+
 class Calibration(Validated):
     """The lenslet grid, with the optics and the correction frames that belong to it."""
 
@@ -38,7 +46,7 @@ class Calibration(Validated):
     def decoder(self, shape: tuple[int, int], white: NDArray | None = None, dark: NDArray | None = None) -> Decoder:
         """Prepare for (Y, X) frames, given the pixels of the correction frames."""
         if self.fourier and self.lattice.hexagonal:
-            raise LapepiError(_HEXAGONAL_VIEWS)
+            raise HexagonalViews
         sampling = (fourier_sampling if self.fourier else lenslet_sampling)(self.lattice, shape)
         if white is not None:
             if dark is not None:
@@ -48,12 +56,6 @@ class Calibration(Validated):
                 raise LapepiError(f"The white frame {self.white} is no brighter than the dark one: are they swapped?")
         optics = None if self.fourier else self.optics
         return Decoder(sampling, white, dark, optics, self.fourier, (f"Lenslets: {self}.",))
-
-
-_HEXAGONAL_VIEWS = (
-    "It is a hexagonal layout of whole views, as from a Fourier light-field microscope, and only square layouts "
-    "can be read: crop one row of views into separate files, and open their folder."
-)
 
 
 def grey(frame: NDArray) -> NDArray:
@@ -67,7 +69,7 @@ def find_calibration(frame: NDArray, pitch: float | None = None, fourier: bool |
         raise LapepiError("It holds NaN or infinite values: replace them, for example with numpy.nan_to_num.")
     if fourier is not False and (layout := find_view_layout(frame)):
         if layout.hexagonal:
-            raise LapepiError(_HEXAGONAL_VIEWS)
+            raise HexagonalViews
         return Calibration(lattice=layout, frame_shape=frame.shape, fourier=True)
     if fourier:
         raise NoGridFound("it shows no square layout of whole views")

@@ -30,8 +30,10 @@ def find_lattice(frame: NDArray, pitch: float | None = None) -> tuple[Lattice, f
         raise NoGridFound("it shows no lenslet grid")
     waves = _fundamentals(*_peaks(picture), resolution=1 / min(*frame.shape, _LARGEST_SPECTRUM))
     rough = _upright(np.linalg.inv(waves).T)
-    lattice, residual, depth = _fit(picture, rough)
-    if depth < 0.015 or residual > 0.08 * lattice.pitch or (not lattice.hexagonal and abs(lattice.rotation) > 20):
+    # Only the dark gaps between the discs say where the lenslets are: a specimen lights each disc unevenly.
+    level = ndimage.uniform_filter(picture, round(np.linalg.norm(rough[0])) | 1)
+    lattice, residual, depth = _fit(np.minimum(picture, 1.1 * level), rough)
+    if depth < 0.015 or residual > 0.06 * lattice.pitch or (not lattice.hexagonal and abs(lattice.rotation) > 20):
         raise NoGridFound(f"its pattern of {lattice.pitch:.1f} pixels is too faint or too uneven to be sure of")
     if pitch and abs(lattice.pitch / pitch - 1) > 0.06:
         raise NoGridFound(f"its grid has a pitch of {lattice.pitch:.2f} pixels, not the stated {pitch:g}")

@@ -25,7 +25,10 @@ def find_view_layout(frame: NDArray) -> Lattice | None:
 
     likeness = _autocorrelation(detail)
     centre = np.array(likeness.shape) // 2
-    y, x = np.nonzero((likeness == ndimage.maximum_filter(likeness, 7)) & (likeness > 0.22))
+    # A small picture resembles its shifted self by chance.
+    y, x = np.nonzero(
+        (likeness == ndimage.maximum_filter(likeness, 7)) & (likeness > max(0.22, 25 / np.sqrt(small.size)))
+    )
     inner = (np.abs(y - centre[0]) < 0.56 * small.shape[0]) & (np.abs(x - centre[1]) < 0.56 * small.shape[1])
     y, x = y[inner], x[inner]
     shifts = np.stack([x - centre[1], y - centre[0]], 1).astype(float)
@@ -43,7 +46,7 @@ def find_view_layout(frame: NDArray) -> Lattice | None:
     angles = np.arctan2(nearest[:, 1], nearest[:, 0])
     right = np.argmin(np.abs(angles))
     basis = nearest[[right, np.argmin((angles - angles[right] - 0.1) % (2 * np.pi))]]
-    if abs(basis[0] @ basis[1]) > 0.6 * np.linalg.norm(basis, axis=1).prod():
+    if abs(basis[0] @ basis[1] / np.linalg.norm(basis, axis=1).prod() - (len(nearest) == 6) / 2) > 0.1:
         return None
 
     # The views are centred where the frame is brightest, taken over all of them.

@@ -3,7 +3,7 @@
 from typing import Any
 
 import napari
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from napari.viewer import ViewerModel
 
 from ..errors import LapepiError, Progress

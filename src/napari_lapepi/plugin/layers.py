@@ -54,15 +54,36 @@ def layers_for(item: Export, origin: Origin | None = None, visible: bool = True)
     channels = item.confidence.shape if isinstance(item, DepthMap) else item.data.shape
     for channel in range(count := channels[item.axes.index("C")] if "C" in item.axes else 1):
         suffix = f" {item.channel_names[channel] if item.channel_names else f'channel {channel}'}" * (count > 1)
-        tint = {"colormap": _TINTS[channel % len(_TINTS)], "blending": "additive"} if count > 1 and "S" not in item.axes else {}
+        tint = (
+            {"colormap": _TINTS[channel % len(_TINTS)], "blending": "additive"}
+            if count > 1 and "S" not in item.axes
+            else {}
+        )
         pick = tuple(channel if axis == "C" else slice(None) for axis in item.axes)
         if isinstance(item, DepthMap):
             shown = [(data[pick], looks | {"name": looks["name"] + suffix}) for data, looks in _depth_maps(item)]
         elif isinstance(item, FocalStack):
-            middle = tuple(0 if axis == "T" else len(item.depths) // 2 if axis == "Z" else at for axis, at in zip(item.axes, pick, strict=True))
-            shown = [(item.data[pick], {"name": item.name + suffix, "contrast_limits": contrast_limits(np.asarray(item.data[middle])), **tint})]
+            middle = tuple(
+                0 if axis == "T" else len(item.depths) // 2 if axis == "Z" else at
+                for axis, at in zip(item.axes, pick, strict=True)
+            )
+            shown = [
+                (
+                    item.data[pick],
+                    {
+                        "name": item.name + suffix,
+                        "contrast_limits": contrast_limits(np.asarray(item.data[middle])),
+                        **tint,
+                    },
+                )
+            ]
         else:
-            shown = [(item.data[pick], {"name": item.name + suffix, "contrast_limits": field_limits(item.at(C=channel)), **tint})]
+            shown = [
+                (
+                    item.data[pick],
+                    {"name": item.name + suffix, "contrast_limits": field_limits(item.at(C=channel)), **tint},
+                )
+            ]
         for data, looks in shown:
             data, placement = _laid_out(item, data)
             link = {"metadata": {KEY: Link(item, data, channel, origin)}}
@@ -92,8 +113,16 @@ def _depth_maps(item: DepthMap) -> list[tuple[Array, dict[str, Any]]]:
     limits = (float(low), float(max(high, low + 1e-3)))
     maps = [(item.confidence, {"name": f"{item.name} confidence", "contrast_limits": (0, 1), "visible": False})]
     if item.inferred.any():
-        maps.append((item.inferred.astype(np.uint8), {"name": f"{item.name} inferred", "contrast_limits": (0, 1), "visible": False}))
-    return [*maps, (depth, {"name": f"{item.name} ({unit})", "colormap": "turbo", "contrast_limits": limits, "opacity": 0.7})]
+        maps.append(
+            (
+                item.inferred.astype(np.uint8),
+                {"name": f"{item.name} inferred", "contrast_limits": (0, 1), "visible": False},
+            )
+        )
+    return [
+        *maps,
+        (depth, {"name": f"{item.name} ({unit})", "colormap": "turbo", "contrast_limits": limits, "opacity": 0.7}),
+    ]
 
 
 def _laid_out(item: Export, data: Array) -> tuple[Array, dict[str, Any]]:

@@ -47,8 +47,10 @@ def open_layers(path: Paths, hints: Hints) -> tuple[list[LayerData], str]:
     try:
         item = interpret(source)
     except NeedsHints as problem:
-        cause = problem.args[1].partition(":")[0]
-        hint = f"{cause}, so it was opened as plain pictures. Give its grid or white frame in Plugins > LapEPI light fields, under Open or Calibrate."
+        cause, _, remedy = problem.args[1].partition(": ")
+        if "=" in remedy:  # names keywords, which are controls here
+            remedy = "give its grid or white frame under Open or Calibrate, in Plugins > LapEPI light fields."
+        hint = f"{cause}. It was opened as plain pictures: {remedy}"
         return [plain_layer(source.stack, Origin(str(source.stack.path.absolute()), hints))], hint
     return layers_for(item, origin), " ".join(getattr(item, "notes", ()))
 

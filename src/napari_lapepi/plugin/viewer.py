@@ -43,7 +43,8 @@ def place_in(viewer: ViewerModel, layer: Image) -> Place:
     """The sliders' view, and the pixel under the cursor or else the middle one."""
     shape = np.array(layer.data.shape[: layer.ndim])
     point = np.rint(layer.world_to_data((*viewer.dims.point[:-2], *viewer.cursor.position[-2:]))).astype(int)
-    if not viewer.mouse_over_canvas and not any(viewer.cursor.position[-2:]) or ((point < 0) | (point >= shape))[-2:].any():
+    # napari's cursor rests at the origin until the mouse has been over the canvas.
+    if max(np.abs(viewer.cursor.position[-2:])) <= 1 or ((point < 0) | (point >= shape))[-2:].any():
         point[-2:] = shape[-2:] // 2
     point = point.clip(0, shape - 1).tolist()
     return Place(point[0] if layer.ndim == 6 else 0, *point[-4:])

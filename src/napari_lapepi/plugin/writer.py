@@ -24,9 +24,16 @@ def write_layers(path: str, layers: list[LayerData]) -> list[str]:
     def form(item: Any) -> Any:
         return item.description() | {"name": "", "channel_names": ""}, item.data.shape, item.data.dtype
 
-    if isinstance(first, DepthMap) or any(type(item) is not type(first) or form(item) != form(first) for item in others):
+    if isinstance(first, DepthMap) or any(
+        type(item) is not type(first) or form(item) != form(first) for item in others
+    ):
         raise LapepiError("These layers are not channels of one light field: save each by itself.")
     at = int(first.axes.startswith("T"))
-    names = tuple(item.channel_names[0] if item.channel_names else state["name"] for item, (_, state, _) in zip(items, layers, strict=True))
+    names = tuple(
+        item.channel_names[0] if item.channel_names else state["name"]
+        for item, (_, state, _) in zip(items, layers, strict=True)
+    )
     data = np.stack([item.data for item in items], at)  # type: ignore[union-attr]
-    return [str(write(replace(first, data=data, axes=f"{first.axes[:at]}C{first.axes[at:]}", channel_names=names), path))]
+    return [
+        str(write(replace(first, data=data, axes=f"{first.axes[:at]}C{first.axes[at:]}", channel_names=names), path))
+    ]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .filters import TINY, enlarge, inside, interleave, pixel_grid, shrink, smooth, warp
+from .filters import TINY, enlarge, inside, pixel_grid, residual_layers, shrink, smooth, warp
 
 CANDIDATES = 8
 MAX_DRIFT = 4.0
@@ -54,13 +54,15 @@ class Aligner(nn.Module):
         candidates = torch.cat([candidates, swept], 1)
         with torch.no_grad():
             evidence, step = _evidence(views, candidates, drift, offsets, present, contrast)
-        state = interleave(evidence, self.embed.weight.T) + memory
-        state = F.relu(state.add_(self.condition(condition)[..., None, None]), inplace=True)
-        for layer in self.body:
-            state = state + F.relu(layer(state), inplace=True)
+        # As matrix products, the first and last layers also move between planes and channels-last for free.
+        state = torch.baddbmm(
+            self.condition(condition)[:, None], evidence.flatten(2).mT, self.embed.weight.T.expand(len(views), -1, -1)
+        )
+        state = state.unflatten(1, views.shape[2:]).permute(0, 3, 1, 2).add_(memory).relu_()
+        state = residual_layers(self.body, state)
         pixels = state.permute(0, 2, 3, 1).flatten(1, 2).mT
         answer = torch.baddbmm(self.head.bias[:, None], self.head.weight.expand(len(state), -1, -1), pixels)
-        answer = answer.unflatten(2, state.shape[2:]).float()
+        answer = answer.unflatten(2, state.shape[2:])
         scores, trust, nudges = answer.split([2 * CANDIDATES, 2, 3], 1)
         weights = scores.unflatten(1, (2, CANDIDATES)).softmax(2)
         step = step * 2 * trust.sigmoid()
@@ -115,13 +117,12 @@ def _evidence(
     views: Tensor, candidates: Tensor, drift: Tensor, offsets: Tensor, present: Tensor, contrast: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Features that depend on neither the gain nor the black level, and the Lucas-Kanade step in (x, y)."""
-    count, _, height, width = views.shape
+    height, width = views.shape[2:]
     rows, columns = pixel_grid(views)
     steps = -offsets[..., None, None, None]
     x = torch.addcmul(columns, steps, candidates[:, None])  # (N, 4, candidate, Y, X)
-    y = torch.addcmul(rows, steps, drift[:, None]).expand_as(x)
-    flat = (count * 4, -1, width)
-    warped = warp(views.flatten(0, 1)[:, None], x.view(flat), y.reshape(flat), (height, width)).view_as(x)
+    y = torch.addcmul(rows, steps, drift[:, None])
+    warped = warp(views.flatten(0, 1)[:, None], x.flatten(0, 1), y.flatten(0, 1), (height, width)).view_as(x)
     seen = inside(x, width).mul_(present[..., None, None, None])
     mismatch = (warped[:, 1:] - warped[:, :-1]).abs_()
     mismatch = mismatch.div_(mismatch + contrast[:, None]).sub_(0.4).mul_(seen[:, 1:]).mul_(seen[:, :-1]).mul_(4)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .filters import TINY, enlarge, grey_of, inside, interleave, pixel_grid, shrink, smooth, warp
+from .filters import TINY, enlarge, grey_of, inside, interleave, pixel_grid, residual_layers, shrink, smooth, warp
 
 OVERSAMPLING = 4
 _DIFFERENCES = 10
@@ -61,36 +61,35 @@ class Blender(nn.Module):
         present: Tensor,
         condition: Tensor,
         guide: Tensor | None,
+        uncertainty: bool,
     ) -> tuple[Tensor, Tensor]:
-        """Synthesize (N, colour, Y, X) from (N, 4, colour, Y, X) views, with its (N, 1, Y, X) expected error."""
+        """Make (N, colour, Y, X) of (N, 4, colour, Y, X) views and, if asked, its (N, 1, Y, X) expected error."""
         count, _, colours, height, width = views.shape
         blend, differences, seen, phase = _differences(views, disparity, drift, offsets, present)
         with torch.no_grad():
             grey = grey_of(differences, guide)
             size = grey.abs()
-            contrast = size[:, 1:2] + size[:, -1:] + 0.1 * size.sum(1, keepdim=True)
-            contrast = smooth(contrast + 1e-4 * blend.abs().mean(1, keepdim=True)) + TINY
+            contrast = (size[:, 1:2] + size[:, -1:]).add_(size.sum(1, keepdim=True), alpha=0.1)
+            contrast = smooth(contrast.add_(blend.abs().mean(1, keepdim=True), alpha=1e-4)).add_(TINY)
             surround = enlarge(smooth(shrink(contrast)), (height, width))
-            features = [
-                grey.div(size.add_(contrast, alpha=0.5)).mul_(3),
+            geometry = [
                 seen[:, 1:2] - seen[:, 2:3],
                 phase,
                 F.softsign(disparity[:, :1] / 2),
                 F.softsign((disparity[:, 1:] - disparity[:, :1]) / 2),
                 (contrast / surround).log_().clamp_(min=-3),
             ]
-            evidence = (
-                F.pad(torch.cat(features, 1), (0, width % 2, 0, height % 2))
-                if width % 2 or height % 2
-                else torch.cat(features, 1)
-            )
+            evidence = [size.add_(contrast, alpha=0.5).reciprocal_().mul_(grey).mul_(3), torch.cat(geometry, 1)]
+            if width % 2 or height % 2:
+                evidence = [F.pad(part, (0, width % 2, 0, height % 2)) for part in evidence]
 
         shift, gain = self.condition(condition)[..., None, None].chunk(2, 1)
-        state = self.embed(interleave(evidence))
-        state = F.relu(state + self.recall(memory) + shift, inplace=True)
-        for layer in self.body:
-            state = state + F.relu(layer(state), inplace=True)
-        state = state * (1 + gain)
+        first, second = self.embed.weight.split(_DIFFERENCES, 1)  # in two parts, which interleave faster
+        state = F.conv2d(interleave(evidence[0]), first, self.embed.bias, 2, 1).add_(
+            F.conv2d(interleave(evidence[1]), second, None, 2, 1)
+        )
+        state = state.add_(self.recall(memory)).add_(shift).relu_()
+        state = residual_layers(self.body, state).mul_(1 + gain)
 
         middle_gains, coarse_gains = self.coarse_gains(state).chunk(2, 1)
         gains = (
@@ -101,13 +100,15 @@ class Blender(nn.Module):
         bands = [interleave(differences.transpose(1, 2).flatten(0, 1))]
         bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
         bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
-        correction = None
+        correction = torch.zeros_like(bands[-1][:, 0]).unflatten(0, (count, colours))
         for band, filters, band_gains in reversed(list(zip(bands, self.filters, gains, strict=True))):
             responses = filters(band).permute(0, 2, 3, 1).unflatten(0, (count, colours))
-            detail = (responses * band_gains.permute(0, 2, 3, 1)[:, None]).sum(-1)
-            correction = detail if correction is None else detail + enlarge(correction, detail.shape[-2:])
+            detail = responses.mul_(band_gains.permute(0, 2, 3, 1)[:, None]).sum(-1)
+            correction = detail + enlarge(correction, detail.shape[-2:])
+        if not uncertainty:
+            return blend + correction, contrast
         doubt = F.pixel_shuffle(self.doubt(state.detach()), 2)[..., :height, :width]
-        return blend + correction, contrast * (doubt.float() - 1).clamp(max=5).exp()
+        return blend + correction, contrast * (doubt - 1).clamp(max=5).exp()
 
 
 def _differences(

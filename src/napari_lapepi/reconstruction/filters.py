@@ -3,27 +3,26 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 TINY = 1e-18
 """Keeps 0 / 0 at zero. Far below any signal, so that no result depends on the brightness."""
 
 
-def halve(images: Tensor, axis: int) -> Tensor:
-    """Filter with [1, 3, 3, 1] / 8 and keep every second sample along an axis; an odd length rounds up."""
-    length = images.shape[axis]
-    first, last = images.narrow(axis, 0, 1), images.narrow(axis, length - 1, 1)
-    taps = torch.cat([first, images, *[last] * (1 + length % 2)], axis).unfold(axis, 4, 2).unbind(-1)
-    return torch.add(taps[0] + taps[3], taps[1] + taps[2], alpha=3).div_(8)
-
-
-def shrink(images: Tensor) -> Tensor:
-    return halve(halve(images, -2), -1)
+def shrink(images: Tensor, rows: bool = True) -> Tensor:
+    """Filter with [1, 3, 3, 1] / 8 and keep every second column, and row unless told not to. Odd lengths round up."""
+    height, width = images.shape[-2:]
+    padding = (1, 1 + width % 2, rows * 1, rows * (1 + height % 2))
+    result = F.pad(images.reshape(-1, 1, height, width), padding, mode="replicate")
+    for axis in (-2, -1) if rows else (-1,):
+        first, second, third, fourth = result.unfold(axis, 4, 2).unbind(-1)
+        result = (first + fourth).add_(second, alpha=3).add_(third, alpha=3)
+    return result.div_(64 if rows else 8).view(*images.shape[:-2], *result.shape[-2:])
 
 
 def enlarge(images: Tensor, shape: Sequence[int]) -> Tensor:
-    """Undo `halve` along the axes where `shape` is larger, by linear interpolation."""
+    """Undo `shrink` along the axes where `shape` is larger, by linear interpolation."""
     size = [n if n == wanted else 2 * n for n, wanted in zip(images.shape[-2:], shape, strict=True)]
     return F.interpolate(images, size, mode="bilinear")[..., : shape[0], : shape[1]]
 
@@ -40,25 +39,28 @@ def grey_of(images: Tensor, guide: Tensor | None) -> Tensor:
     return images.mean(2) if guide is None else (guide[None] @ images.flatten(3)).view_as(images[:, :, 0])
 
 
-def interleave(planes: Tensor, mixing: Tensor | None = None) -> Tensor:
-    """Move to the channels-last layout that convolutions are fastest in, through a (C, new C) matrix if given.
-
-    Even with the identity, the matrix product is several times faster than PyTorch's transposing copy.
-    """
-    count, channels, height, width = planes.shape
-    if mixing is None:
-        mixing = torch.eye(channels, device=planes.device, dtype=planes.dtype)
-    return (
-        torch.bmm(planes.flatten(2).mT, mixing.expand(count, -1, -1)).view(count, height, width, -1).permute(0, 3, 1, 2)
-    )
+def interleave(planes: Tensor) -> Tensor:
+    """The channels-last layout, in which convolutions are fastest. The copy is slow beyond about ten channels."""
+    return planes.contiguous(memory_format=torch.channels_last)
 
 
 def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:
-    """Sample (N, C, ...) images that span `shape` pixels at (N, Y, X) pixel coordinates, repeating their edges."""
-    grid = x.new_empty(2, *x.shape)
-    grid[0] = (x * (2 / shape[1])).add_(1 / shape[1] - 1)
-    grid[1] = (y * (2 / shape[0])).add_(1 / shape[0] - 1)
-    return F.grid_sample(images, grid.permute(1, 2, 3, 0), padding_mode="border", align_corners=False)
+    """Sample (N, C, ...) images that span `shape` pixels at (N, ..., X) pixel coordinates, repeating their edges."""
+    size = torch.broadcast_shapes(x.shape, y.shape)
+    grid = x.new_empty(2, *size)
+    for axis, (places, length) in enumerate(((x, shape[1]), (y, shape[0]))):
+        grid[axis] = torch.add(places.new_full((), 1 / length - 1), places, alpha=2 / length)
+    grid = grid.view(2, size[0], -1, size[-1]).permute(1, 2, 3, 0)
+    return F.grid_sample(images, grid, padding_mode="border", align_corners=False).view(*images.shape[:2], *size[1:])
+
+
+def residual_layers(layers: nn.ModuleList, state: Tensor) -> Tensor:
+    """Run layers in their own precision, each adding to the state."""
+    state = state.to(next(layers.parameters()).dtype)
+    for layer in layers:
+        change = layer(state).relu_()
+        state = state + change if torch.is_grad_enabled() else change.add_(state)
+    return state.float()
 
 
 def inside(x: Tensor, width: int) -> Tensor:

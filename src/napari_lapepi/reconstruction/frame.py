@@ -4,9 +4,10 @@ Columns of measured views are filled in first. Each dense row then needs only it
 so rows can be made one at a time and in any order. Dark views take no part in any lit one.
 """
 
-from collections import OrderedDict
+import math
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,15 +15,22 @@ from numpy.typing import NDArray
 
 from ..lightfield import cast
 from ..parallax import colour_guide, measure_parallax
-from .interpolators import CrossFade, Interpolator, Scene, View
+from .interpolators import Interpolator, Request, Scene, View
 from .plan import Plan
-from .settings import levels_for
+from .settings import MAX_LEVELS, levels_for, reach_for
 from .workspace import Workspace
 
 Pixels = tuple[NDArray, NDArray | None]
 """Views in the input's type, and their uncertainty if it was asked for."""
 
-_CACHED_BYTES = 128 * 2**20
+_CACHED_BYTES = 64 * 2**20
+
+
+class Line(NamedTuple):
+    """A row or a column of the sparse grid."""
+
+    view: Callable[[int], View]
+    lit: NDArray[np.bool_]
 
 
 class Frame:
@@ -32,117 +40,134 @@ class Frame:
         self._plan, self._interpolator, self._workspace = plan, interpolator, workspace
         sparse = plan.sparse
         self._source = sparse.views(index)
-        self._lit = sparse.lit
+        self._lit = sparse.lit | sparse.missing
         # Gains that are powers of two change no digit, and keep very dim or bright floats within float32.
-        peak = float(np.abs(self._source[sparse.central_view]).max())
-        self._gain = 2.0 ** -int(np.frexp(peak)[1])
-        self._non_negative = sparse.data.dtype.kind == "f" and not any(
-            (self._source[v, u] < 0).any() for v, u in np.argwhere(~sparse.missing)
-        )
-        guide = colour_guide(self._source[sparse.central_view])
+        central = self._source[sparse.central_view]
+        self._gain = 2.0 ** -int(np.frexp(float(np.abs(central).max()))[1])
+        present = np.argwhere(~sparse.missing)
+        self._non_negative = central.dtype.kind == "f" and all(self._source[v, u].min() >= 0 for v, u in present)
         parallax = measure_parallax(self._source, sparse.lit)
         self._crossed = parallax.crossed
-        self._scene = Scene(plan.settings.levels or levels_for(parallax.largest), workspace.upload(guide))
+        levels = plan.settings.levels or levels_for(parallax.largest)
+        reach = None if plan.settings.levels else max(reach_for(parallax.largest), 2**levels / 2)
+        self._scene = Scene(levels, reach, workspace.upload(colour_guide(central)))
 
-        self._filled: dict[tuple[int, int], View] = {}
-        self._anchors: OrderedDict[tuple[float, int], View] = OrderedDict()
-        rows = len(plan.positions[0]) if interpolator.whole_rows else 0
-        self._capacity = max((rows + 1) * sparse.grid[1], _CACHED_BYTES // (4 * self._source[0, 0].size))
+        self._measured = lru_cache(maxsize=4 * sparse.grid[1])(partial(_upload, self._source, self._gain, workspace))
         self._filled = {(v, u): self._fill(v, u) for v, u in np.argwhere(sparse.missing).tolist()}
-        self._lit = sparse.lit | sparse.missing
+        self._anchors: dict[tuple[float, int], View] = {}
 
     def row(self, v: float, us: Sequence[float]) -> Callable[[], Pixels]:
         """Start on views at positions counted in sparse views. Call the result for their (len(us), Y, X) pixels."""
-        lit = self._lit[int(np.floor(v))] & self._lit[int(np.ceil(v))]
-        views = self._along(lambda u: self._anchor(v, u), lit, us, turn=self._crossed)
-        pixels = torch.stack([view.pixels for view in views]).movedim(1, -1)
-        pixels = self._workspace.download((pixels.clamp_(min=0) if self._non_negative else pixels).contiguous())
+        lit = self._lit[math.floor(v)] & self._lit[math.ceil(v)]
+        if v % 1:
+            reach = len(lit) if self._interpolator.whole_rows else 2
+            self._fill_columns(
+                v,
+                [u for u in range(len(lit)) if any(u == at or (at % 1 and abs(u - at) < reach) for at in us)],
+                len(us) > 1,
+            )
+        line = Line(lambda u: self._anchors[v, u] if v % 1 else self._given(int(v), u), lit)
+        (views,) = self._along([line], us, self._crossed, self._scene)
+        stacked = torch.stack([view.pixels for view in views]).movedim(1, -1)
+        pixels = self._workspace.download((stacked.clamp_(min=0) if self._non_negative else stacked).contiguous())
         doubts = None
         if self._plan.settings.uncertainty:
             doubts = self._workspace.download(torch.cat([_doubt(view) for view in views]))
 
         def finish() -> Pixels:
-            result = cast(pixels().reshape(len(us), *self._source.shape[2:]) / self._gain, self._source.dtype)
+            values = pixels().reshape(len(us), *self._source.shape[2:])
+            result = cast(np.divide(values, self._gain, dtype=np.result_type(self._source, values)), self._source.dtype)
             for index, u in enumerate(us):
                 if v % 1 == 0 == u % 1 and not self._plan.sparse.missing[int(v), int(u)]:
                     result[index] = self._source[int(v), int(u)]
-            return result, None if doubts is None else (doubts() / self._gain).astype(np.float32)
+            return result, None if doubts is None else doubts() / self._gain
 
         return finish
 
     def forget(self) -> None:
         self._anchors.clear()
 
-    def _anchor(self, v: float, u: int) -> View:
-        """A view in a sparse column, kept for the other views of its row."""
-        if (v, u) not in self._anchors:
-            if v % 1 == 0:
-                found = {v: self._filled.get((int(v), u)) or self._upload(int(v), u)}
-            else:
-                vs = self._plan.positions[0].tolist() if self._interpolator.whole_rows else []
-                vs = vs if v in vs else [v]
-                column = self._along(lambda row: self._anchor(row, u), self._lit[:, u], vs, turn=not self._crossed)
-                found = dict(zip(vs, column, strict=True))
-            self._anchors.update({(at, u): view for at, view in found.items()})
-        self._anchors.move_to_end((v, u))
-        while len(self._anchors) > self._capacity:
-            self._anchors.popitem(last=False)
-        return self._anchors[v, u]
+    def _given(self, v: int, u: int) -> View:
+        return self._filled.get((v, u)) or self._measured(v, u)
 
-    def _upload(self, v: int, u: int) -> View:
-        view = self._source[v, u]
-        return View(self._workspace.upload(np.moveaxis(np.atleast_3d(view), -1, 0) * self._gain))
+    def _fill_columns(self, v: float, columns: Sequence[int], in_order: bool) -> None:
+        """Make the views of row `v` in these sparse columns, and keep them for the rest of the row."""
+        if not (columns := [u for u in columns if (v, u) not in self._anchors]):
+            return
+        vs = self._plan.positions[0].tolist()
+        if not (self._interpolator.whole_rows and v in vs):
+            # When whole rows are made in order, taking the next one along gives every core an equal share.
+            vs = [at for at in vs if at % 1 and at >= v][:2] if in_order and v in vs else [v]
+            if len(self._anchors) * 4 * self._source[0, 0].size > _CACHED_BYTES:
+                self._anchors = {place: view for place, view in self._anchors.items() if place[0] == v}
+        lines = [Line(partial(self._given, u=u), self._lit[:, u]) for u in columns]
+        for u, views in zip(columns, self._along(lines, vs, not self._crossed, self._scene), strict=True):
+            self._anchors |= {(at, u): view for at, view in zip(vs, views, strict=True) if at % 1}
 
-    def _along(self, line: Callable[[int], View], lit: NDArray, positions: Sequence[float], turn: bool) -> list[View]:
-        """Views along one row or column. Each unbroken run of lit views is interpolated by itself."""
-        runs = np.cumsum(~lit)
-        inputs: dict[int, torch.Tensor] = {}
+    def _along(self, lines: Sequence[Line], positions: Sequence[float], turn: bool, scene: Scene) -> list[list[View]]:
+        """The views at these positions on each line. Each unbroken run of lit views is interpolated by itself."""
+        requests, owners = [], []
+        results: list[dict[float, View]] = [{} for _ in lines]
+        for (view, lit), result in zip(lines, results, strict=True):
+            runs = np.cumsum(~lit)
+            within: dict[int, list[float]] = {}
+            for at in positions:
+                before = int(at)
+                if at == before:
+                    result[at] = view(before)
+                elif lit[before] and lit[before + 1]:
+                    within.setdefault(runs[before], []).append(at)
+                else:
+                    result[at] = View(torch.lerp(view(before).pixels, view(before + 1).pixels, at % 1))
+            for run, wanted in within.items():
+                members = np.flatnonzero(lit & (runs == run)).tolist()
+                pixels = cache(partial(_pixels, view, members[0], turn))
+                requests.append(Request(pixels, len(members), [at - members[0] for at in wanted]))
+                owners += [(view, result, at) for at in wanted]
 
-        def pixels(index: int) -> torch.Tensor:
-            if index not in inputs:
-                inputs[index] = line(index).pixels.mT.contiguous() if turn else line(index).pixels
-            return inputs[index]
-
-        views = {at: line(int(at)) for at in positions if at % 1 == 0}
-        between = [at for at in positions if at % 1]
-        for run, group in groupby(between, lambda at: runs[int(at)] if lit[int(at)] and lit[int(at) + 1] else None):
-            wanted = list(group)
-            members = np.arange(len(lit)) if run is None else np.flatnonzero(lit & (runs == run))
-            first = int(members[0])
-            interpolator = CrossFade() if run is None else self._interpolator
-            made = interpolator(
-                lambda index, first=first: pixels(first + index),
-                len(members),
-                [at - first for at in wanted],
-                self._scene,
-            )  # type: ignore[misc]
-            for at, view in zip(wanted, made, strict=True):
-                view = view.turned() if turn else view
-                if view.uncertainty is not None:  # what was uncertain in its sources stays so
-                    inherited = torch.lerp(_doubt(line(int(at))), _doubt(line(int(at) + 1)), at % 1)
-                    view = View(view.pixels, torch.hypot(view.uncertainty, inherited))
-                views[at] = view
-        return [views[at] for at in positions]
+        for (view, result, at), made in zip(
+            owners, self._interpolator(requests, scene) if requests else [], strict=True
+        ):
+            result[at] = made = made.turned() if turn else made
+            if made.uncertainty is not None:  # what was uncertain in its sources stays so
+                inherited = torch.lerp(_doubt(view(int(at))), _doubt(view(int(at) + 1)), at % 1)
+                result[at] = View(made.pixels, torch.hypot(made.uncertainty, inherited))
+        return [[result[at] for at in positions] for result in results]
 
     def _fill(self, v: int, u: int) -> View:
-        """A missing view: the mean of what its row and its column say, from the nearest views on both sides."""
-        guesses = []
-        for down, index, lit in ((True, v, self._lit[:, u]), (False, u, self._lit[v])):
-            before, after = np.flatnonzero(lit[:index]), index + 1 + np.flatnonzero(lit[index + 1 :])
+        """A missing view: the mean of what its column and its row say, from the nearest views on both sides."""
+        lit, guesses = self._plan.sparse.lit, []
+        for down, index, line in (
+            (True, v, Line(lambda row: self._measured(row, u), lit[:, u])),
+            (False, u, Line(lambda column: self._measured(v, column), lit[v])),
+        ):
+            before, after = np.flatnonzero(line.lit[:index]), np.flatnonzero(line.lit[index:])
             if len(before) and len(after):
-                gap = int(after[0] - before[-1])
-                members = np.arange(before[-1] % gap, len(lit), gap)
+                gap = index + int(after[0] - before[-1])
+                first = int(before[-1]) % gap
+                wider = 0 if self._plan.settings.levels else (gap - 1).bit_length()  # a gap multiplies the disparity
+                scene = self._scene._replace(levels=min(self._scene.levels + wider, MAX_LEVELS), reach=None)
+                guesses += self._along(
+                    [_every(line, first, gap)], [(index - first) / gap], down != self._crossed, scene
+                )[0]
+        pixels, doubts = (
+            torch.stack(parts).mean(0) for parts in zip(*((g.pixels, _doubt(g)) for g in guesses), strict=True)
+        )
+        return View(pixels, doubts)
 
-                def line(k: int, down: bool = down, members: NDArray = members) -> View:
-                    return self._upload(members[k], u) if down else self._upload(v, members[k])
 
-                scene = self._scene
-                if not self._plan.settings.levels:  # the wider gap multiplies the disparity
-                    self._scene = scene._replace(levels=min(scene.levels + (gap - 1).bit_length(), 6))
-                guesses += self._along(line, lit[members], [(index - members[0]) / gap], turn=down != self._crossed)
-                self._scene = scene
-        pixels = torch.stack([guess.pixels for guess in guesses]).mean(0)
-        return View(pixels, torch.stack([_doubt(guess) for guess in guesses]).mean(0))
+def _upload(source: NDArray, gain: float, workspace: Workspace, v: int, u: int) -> View:
+    view = np.moveaxis(np.atleast_3d(source[v, u]), -1, 0)
+    return View(workspace.upload(np.multiply(view, gain, dtype=np.result_type(view, np.float32))))
+
+
+def _every(line: Line, first: int, gap: int) -> Line:
+    return Line(lambda index: line.view(first + index * gap), line.lit[first::gap])
+
+
+def _pixels(view: Callable[[int], View], first: int, turn: bool, index: int) -> torch.Tensor:
+    pixels = view(first + index).pixels
+    return pixels.mT.contiguous() if turn else pixels
 
 
 def _doubt(view: View) -> torch.Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from .. import weights
 from .lapepi import SCALE, LapEPINet
+from .lapepi_fast import FastLapEPI
 from .lapflow import LapFlow
 from .settings import Settings
 from .workspace import Workspace
@@ -35,12 +36,19 @@ class Scene(NamedTuple):
     """What is measured once for a whole frame."""
 
     levels: int
+    reach: float | None
+    """The largest disparity worth searching for, where it was measured."""
     guide: Tensor
     """The weights of the colours in the grey picture that is matched."""
 
 
-Row = Callable[[int], Tensor]
-"""Gives a row's (colour, Y, X) view by its index, perhaps by synthesizing it first."""
+class Request(NamedTuple):
+    """For the views at fractional positions in a row of lit views, in which things move along X."""
+
+    row: Callable[[int], Tensor]
+    """Gives a (colour, Y, X) view by its index."""
+    length: int
+    positions: Sequence[float]
 
 
 class Interpolator(ABC):
@@ -48,22 +56,26 @@ class Interpolator(ABC):
     """Whether all positions of a row together cost about as much as one."""
 
     @abstractmethod
-    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
-        """Views at fractional positions in a row of `length` lit views, in which things move along X."""
+    def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
+        """The views of all requests, in their order."""
 
 
 class CrossFade(Interpolator):
-    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
-        return [View(torch.lerp(row(int(at)), row(int(at) + 1), at % 1)) for at in positions]
+    def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
+        return [
+            View(torch.lerp(row(int(at)), row(int(at) + 1), at % 1))
+            for row, _, positions in requests
+            for at in positions
+        ]
 
 
 class FlowInterpolator(Interpolator):
     def __init__(self, network: LapFlow, workspace: Workspace, uncertainty: bool = False) -> None:
         self._network, self._workspace, self._uncertainty = network, workspace, uncertainty
 
-    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+    def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
         sources = []
-        for at in positions:
+        for row, length, at in ((row, length, at) for row, length, positions in requests for at in positions):
             near, way = (int(at), 1) if at % 1 <= 0.5 else (int(at) + 1, -1)
             outer = [int(0 <= near + way * step < length) for step in (-1, 2)]
             views = [row(near + way * step) for step in (-outer[0], 0, 1, 1 + outer[1])]
@@ -72,8 +84,10 @@ class FlowInterpolator(Interpolator):
         def synthesize(batch: slice, pixels: int) -> list[View]:
             views = torch.stack([view for views, _ in sources[batch] for view in views]).unflatten(0, (-1, 4))
             place = torch.tensor([place for _, place in sources[batch]], dtype=views.dtype).to(views.device)
-            result = self._network(views, place[:, 0], place[:, 1:], scene.levels, scene.guide, pixels)
-            return [View(view, doubt if self._uncertainty else None) for view, doubt in zip(*result[:2], strict=True)]
+            result = self._network(
+                views, place[:, 0], place[:, 1:], scene.levels, scene.guide, pixels, self._uncertainty, scene.reach
+            )
+            return list(map(View, result.view, result.uncertainty if self._uncertainty else [None] * len(views)))
 
         colours, height, width = sources[0][0][0].shape
         return self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)
@@ -85,9 +99,12 @@ class EpiInterpolator(Interpolator):
     whole_rows = True
 
     def __init__(self, network: LapEPINet, workspace: Workspace) -> None:
-        self._network, self._workspace = network, workspace
+        self._triple, self._workspace = FastLapEPI(network), workspace
 
-    def __call__(self, row: Row, length: int, positions: Sequence[float], scene: Scene) -> list[View]:
+    def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
+        return [view for request in requests for view in self._answer(*request)]
+
+    def _answer(self, row: Callable[[int], Tensor], length: int, positions: Sequence[float]) -> list[View]:
         views = torch.stack([row(index) for index in range(length)])
         colours, height, width = views.shape[1:]
         mixing = torch.eye(colours)
@@ -102,7 +119,7 @@ class EpiInterpolator(Interpolator):
         def synthesize(batch: slice, pixels: int) -> list[Tensor]:
             dense = epis[batch]
             for _ in range(rounds):
-                dense = self._network.triple(dense)
+                dense = self._triple(dense)
             return [resampling @ dense[:, 0]]
 
         longest = (len(knots) + 2) // SCALE
@@ -124,17 +141,20 @@ def interpolator_for(settings: Settings, workspace: Workspace) -> Interpolator:
     if settings.model == "linear":
         return CrossFade()
     header = settings.header()
-    network = load_network(header.path, header.path.stat().st_mtime_ns, workspace.device)
+    network = load_network(header.path, header.path.stat().st_mtime_ns, workspace.device, workspace.half)
     if isinstance(network, LapFlow):
         return FlowInterpolator(network, workspace, settings.uncertainty)
     return EpiInterpolator(network, workspace)
 
 
 @lru_cache(maxsize=4)
-def load_network(path: Path, modified: int, device: torch.device) -> LapFlow | LapEPINet:
+def load_network(path: Path, modified: int, device: torch.device, half: bool = False) -> LapFlow | LapEPINet:
     """Load once for each device. `modified` makes the cache notice a file that was trained again."""
     header = weights.read_header(None, path)
     with torch.inference_mode(False), torch.random.fork_rng([]):
         network = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
         weights.load_into(network, path)
+        if half:  # only layers that see normalized differences: the camera's counts never pass through them
+            for part in (network.aligner.body, network.blender.body) if isinstance(network, LapFlow) else (network,):
+                part.half()
         return network.to(device, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]

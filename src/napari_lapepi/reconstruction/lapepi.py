@@ -82,11 +82,6 @@ class LapEPINet(nn.Module):
         ]
         return cross_fade(epis) + self.angular(self.hourglass(torch.cat(features, 1)))
 
-    def triple(self, epis: Tensor) -> Tensor:
-        dense = self(epis)
-        dense[:, :, ::SCALE] = epis
-        return dense
-
 
 def _conv(inputs: int, outputs: int, size: tuple[int, int]) -> nn.Module:
     layer = nn.Conv2d(inputs, outputs, size, padding=(size[0] // 2, size[1] // 2), bias=False)

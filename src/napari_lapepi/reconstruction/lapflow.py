@@ -1,5 +1,6 @@
 """LapFlow, the default model: coarse-to-fine alignment along the epipolar line, then a depth-free correction."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from .alignment import MAX_DRIFT, Aligner, inherit
 from .blending import Blender
-from .filters import enlarge, grey_of, halve, in_strips
+from .filters import enlarge, grey_of, in_strips, shrink
 
 _CONDITIONS = 16
 _ROW_HALVINGS = 2
@@ -29,7 +30,7 @@ class Synthesis(NamedTuple):
     view: Tensor
     """(N, colour, Y, X)."""
     uncertainty: Tensor
-    """(N, 1, Y, X): the expected absolute error, in the views' units."""
+    """(N, 1, Y, X): the expected absolute error, in the views' units. Meaningless unless it was asked for."""
     levels: list[Level]
     """From half resolution down."""
 
@@ -52,6 +53,8 @@ class LapFlow(nn.Module):
         levels: int,
         guide: Tensor | None = None,
         pixels: int | None = None,
+        uncertainty: bool = True,
+        reach: float | None = None,
     ) -> Synthesis:
         """Synthesize views.
 
@@ -70,6 +73,8 @@ class LapFlow(nn.Module):
             (colour,): the weights that make the grey picture which is matched. Equal by default.
         pixels
             Work on strips of about this size, which bounds the memory and leaves the result as it is.
+        reach
+            The largest disparity to search for outright, if less than that of the levels.
         """
         ones = torch.ones_like(position)
         present = torch.stack([outer[:, 0], ones, ones, outer[:, 1]], 1)
@@ -79,7 +84,7 @@ class LapFlow(nn.Module):
 
         pyramid = [grey_of(views, guide)]
         for level in range(1, max(levels, 2)):
-            pyramid.append(halve(halve(pyramid[-1], -2) if level <= _ROW_HALVINGS else pyramid[-1], -1))
+            pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
         coarsest = pyramid[-1][:, :1]
         disparity = torch.zeros_like(coarsest).expand(-1, 2, -1, -1)
         drift = torch.zeros_like(coarsest)
@@ -94,11 +99,13 @@ class LapFlow(nn.Module):
                 enlarge(self.aligner.recall(state), shape),
             )
             max_drift = MAX_DRIFT / 2 ** min(level, _ROW_HALVINGS)
-            align = partial(self.aligner, radius=2 ** (levels - level), max_drift=max_drift, **context)
+            align = partial(
+                self.aligner, radius=math.ceil((reach or 2**levels) / 2**level), max_drift=max_drift, **context
+            )
             disparity, drift, state, candidates, weights = in_strips(align, inputs, pixels and pixels // 2, _HALO // 2)
             found.insert(0, Level(disparity, drift, candidates, weights))
 
         motion = 2 * enlarge(torch.cat([disparity, drift], 1), views.shape[-2:])
-        blend = partial(self.blender, guide=guide, **context)
-        view, uncertainty = in_strips(blend, (views, motion[:, :2], motion[:, 2:], state), pixels, _HALO)
-        return Synthesis(view, uncertainty, found)
+        blend = partial(self.blender, guide=guide, uncertainty=uncertainty, **context)
+        view, doubt = in_strips(blend, (views, motion[:, :2], motion[:, 2:], state), pixels, _HALO)
+        return Synthesis(view, doubt, found)

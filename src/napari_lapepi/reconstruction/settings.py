@@ -96,6 +96,11 @@ def pyramid_of(header: Header) -> dict[str, Any]:
     return {"levels": len(prefilters) + 1, "gap": header.config["gap"], "prefilters": prefilters}
 
 
+def reach_for(disparity: float) -> float:
+    """A measured disparity, with room for what block matching overlooks."""
+    return 1.25 * disparity + 1
+
+
 def levels_for(disparity: float) -> int:
-    """LapFlow's pyramid levels for a measured disparity, with room for what block matching overlooks."""
-    return next((levels for levels in range(3, MAX_LEVELS) if 1.25 * disparity + 1 <= 2**levels), MAX_LEVELS)
+    """LapFlow's pyramid levels for a measured disparity."""
+    return next((levels for levels in range(3, MAX_LEVELS) if reach_for(disparity) <= 2**levels), MAX_LEVELS)

@@ -1,6 +1,10 @@
 """How work meets a device: batches that fit its memory, recovery when they do not, and transfers."""
 
+import os
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,17 +16,24 @@ from ..errors import LapepiError
 
 T = TypeVar("T")
 
-CPU_PIXELS = 100_000
+CPU_PIXELS = 160_000
 """Pixels in one batch on a CPU: enough to hide Python's overhead, few enough to stay in the cache."""
 _BYTES_PER_PIXEL = 1500
 """A generous bound on what LapFlow needs for each pixel in a batch."""
 _FEWEST_PIXELS = 2000
+_MOST_WORKERS = 4
+_ROUND = 2
+"""Batches for each worker between two chances to cancel."""
 
 
 class Workspace:
     def __init__(self, device: torch.device, tick: Callable[[], None] = lambda: None) -> None:
         """`tick` is called between batches, and may raise to cancel."""
         self.device, self.tick = device, tick
+        self.half = device.type == "cuda"
+        # glibc hands freed blocks back to the system, to be faulted in again by the next batch, until it has
+        # seen a larger block freed. This untouched one costs nothing, and is nearly the largest that counts.
+        np.empty(31 * 2**20, np.uint8)
         if device.type == "cuda":
             idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
             self.pixels = min((torch.cuda.mem_get_info(device)[0] + idle) // _BYTES_PER_PIXEL, 16_000_000)
@@ -30,20 +41,24 @@ class Workspace:
         else:
             self.pixels = CPU_PIXELS if device.type == "cpu" else 1_000_000
 
-    def map(self, work: Callable[[slice, int], list[T]], count: int, size: int, cost: float = 1) -> list[T]:
-        """Do `work(batch, pixels)` on `count` items of `size` pixels, each `cost` times as large as LapFlow's.
+    def map(self, work: Callable[..., list[T]], count: int, size: int, cost: float = 1) -> list[T]:
+        """Do `work(batch, pixels=...)` on `count` items of `size` pixels, each `cost` times as large as LapFlow's.
 
         When the device runs out of memory the batches shrink, and the work goes on.
         """
+        workers, pool = _cpu_pool(os.getpid(), torch.get_num_threads()) if self.device.type == "cpu" else (1, None)
         results: list[T] = []
         done = 0
         while done < count:
             self.tick()
             pixels = int(self.pixels / cost)
-            batch = slice(done, done + max(pixels // size, 1))
+            length = max(min(pixels // size, -(-(count - done) // workers)), 1)
+            batches = [slice(start, start + length) for start in range(done, count, length)[: _ROUND * workers]]
+            run = torch.inference_mode()(partial(work, pixels=pixels))
             try:
-                results += work(batch, pixels)
-                done = batch.stop
+                answers = list(pool.map(run, batches) if pool and len(batches) > 1 else map(run, batches))
+                results += [item for answer in answers for item in answer]
+                done = batches[-1].stop
                 continue
             except RuntimeError as error:
                 if "out of memory" not in str(error):
@@ -81,3 +96,24 @@ class Workspace:
             return staged.numpy()
 
         return wait
+
+
+@cache
+def _cpu_pool(process: int, threads: int) -> tuple[int, ThreadPoolExecutor | None]:
+    """Threads that each take whole batches. The networks' steps are too small to be split between cores well.
+
+    A forked process has lost its parent's threads, so the cache goes by `process` too.
+    """
+    workers = min(threads, _MOST_WORKERS)
+    if workers == 1:
+        return 1, None
+    pool, together = ThreadPoolExecutor(workers, "napari-lapepi-cpu"), threading.Barrier(workers)
+
+    def claim_cores(number: int) -> None:
+        torch.get_num_threads()  # the first call in a thread would otherwise undo the next line later
+        torch.set_num_threads(threads // workers)
+        together.wait()
+
+    list(pool.map(claim_cores, range(workers)))
+    torch.set_num_threads(threads)  # the default for threads that start later
+    return workers, pool

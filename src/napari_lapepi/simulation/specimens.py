@@ -41,10 +41,10 @@ def lenslet_frame(
     lattice: Lattice, shape: tuple[int, int], views: NDArray | None = None, fill: float = 0.92
 ) -> NDArray[np.float32]:
     """The raw frame of (V, U, Y, X) views centred on the lattice's origin or, without views, of an even white field."""
-    points = np.moveaxis(np.indices(shape, np.float32)[::-1], 0, -1) - np.float32(lattice.origin)
+    points = np.moveaxis(np.indices(shape, np.float32)[::-1], 0, -1) - np.array(lattice.origin, np.float32)
     basis = lattice.basis.astype(np.float32)
     corner = np.floor(points @ np.linalg.inv(basis))
-    nearby = np.stack([corner + np.float32(step) for step in ((0, 0), (0, 1), (1, 0), (1, 1))])
+    nearby = np.stack([corner + np.array(step, np.float32) for step in ((0, 0), (0, 1), (1, 0), (1, 1))])
     offsets = points - nearby @ basis
     nearest = np.square(offsets).sum(-1, keepdims=True).argmin(0)[None]
     lenslet, offset = (np.take_along_axis(array, nearest, 0)[0] for array in (nearby, offsets))
@@ -121,7 +121,9 @@ def leaves() -> LightField:
         layers.append((colour, veins * coverage, coverage, torch.stack([disparity + 0.4 * relief, 0 * relief])))
     cameras = torch.cartesian_prod(*[torch.arange(-2.0, 3)] * 2)
     colours = [
-        render([Surface(colour[k] * paint, *rest) for colour, paint, *rest in layers], cameras, shape)[0]
+        render([Surface(tint[k] * paint, cover, parallax) for tint, paint, cover, parallax in layers], cameras, shape)[
+            0
+        ]
         for k in range(3)
     ]
     views = (255 * torch.stack(colours, -1)).round().clamp(0, 255).byte().unflatten(0, (5, 5))

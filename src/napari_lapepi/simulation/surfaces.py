@@ -35,8 +35,8 @@ def render(
 ) -> tuple[Tensor, Tensor]:
     """Photograph surfaces, listed back to front, from (K, 2) positions (v, u).
 
-    Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels and an unsharp mask, and the (K, 2, Y, X) parallax of the
-    nearest opaque surface in each, NaN where there is none.
+    Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels and an unsharp mask, and the
+    (K, 2, Y, X) parallax of the nearest opaque surface in each, NaN where there is none.
     """
     count = len(positions)
     v, u = positions.T[..., None, None]

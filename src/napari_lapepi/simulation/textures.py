@@ -40,7 +40,7 @@ def texture(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Tensor:
     """A (Y, X) surface pattern from 0 to 1: a piece of a photograph, fractal noise, stripes or plain paint."""
     kind = rng.random()
     if kind < 0.62:
-        return _piece_of(rng, shape, pictures[rng.integers(len(pictures))])
+        return _piece_of(rng, shape, pictures[int(rng.integers(len(pictures)))])
     if kind < 0.75:
         roughness = rng.uniform(0, 1)
         octaves = torch.stack([clouds(rng, shape, size) * size**roughness for size in (2, 5, 13, 40)]).sum(0)

@@ -65,7 +65,7 @@ def load_corpus(folder: Path | None) -> Corpus:
 
 def load_depth_maps(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     """Real pictures with depth that has holes: NAME_color and NAME_depth under kinect/, and our own estimates."""
-    pairs = []
+    pairs: list[tuple[np.ndarray, np.ndarray]] = []
     files = {path.stem.lower(): path for path in images_in(folder / "kinect")}
     for stem, path in files.items():
         if stem.endswith("_depth") and (picture := files.get(stem.removesuffix("depth") + "color")):

@@ -126,9 +126,9 @@ def _stage(
 
 def _picture(rng: Generator, pictures: Sequence[Tensor]) -> Tensor:
     """A photograph, whose vertical stands for the angle."""
-    return pictures[rng.integers(len(pictures))][None]
+    return pictures[int(rng.integers(len(pictures)))][None]
 
 
 def _sweep_epi(rng: Generator, sweeps: Sequence[Tensor]) -> Tensor:
-    sweep = sweeps[rng.integers(len(sweeps))]
+    sweep = sweeps[int(rng.integers(len(sweeps)))]
     return sweep[None, :, rng.integers(sweep.shape[1])]

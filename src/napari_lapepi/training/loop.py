@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.random import Generator
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file

@@ -37,7 +37,8 @@ def train_lapepi(
     """No pre-filters make the paper's ablation without a pyramid, and sizes of 1 the one without pre-filtering."""
     if not 2 <= gap <= 4 or len(prefilters) > 5 or any(size % 2 == 0 or not 1 <= size <= 63 for size in prefilters):
         raise LapepiError(
-            f"gap={gap} with prefilters={tuple(prefilters)} is not valid: give a gap of 2 to 4, and up to five odd sizes below 64."
+            f"gap={gap} with prefilters={tuple(prefilters)} is not valid: "
+            "give a gap of 2 to 4, and up to five odd sizes below 64."
         )
     torch.manual_seed(options.seed)
     network, corpus = LapEPINet(gap, prefilters).to(choose_device(options.device)), load_corpus(options.data)

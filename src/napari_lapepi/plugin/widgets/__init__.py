@@ -10,4 +10,14 @@ from .panel import Panel
 from .reconstruct import ReconstructWidget
 from .refocus import RefocusWidget
 
-__all__ = ["CalibrateWidget", "CheckWidget", "DepthWidget", "ExploreWidget", "ExportWidget", "OpenWidget", "Panel", "ReconstructWidget", "RefocusWidget"]
+__all__ = [
+    "CalibrateWidget",
+    "CheckWidget",
+    "DepthWidget",
+    "ExploreWidget",
+    "ExportWidget",
+    "OpenWidget",
+    "Panel",
+    "ReconstructWidget",
+    "RefocusWidget",
+]

@@ -21,7 +21,7 @@ from ...lenslets.calibration import Calibration
 from ...lenslets.lattice import Lattice
 from ...lenslets.sampling import lenslet_sampling
 from ...optics import Optics
-from ..layers import Origin, layers_for, link_of
+from ..layers import layers_for, link_of
 from ..reader import open_layers
 from .parts import Picture, ask_where_to_save, file_field, fold, group, message, optional, path_in
 from .step import Step
@@ -41,22 +41,36 @@ class CalibrateWidget(Step):
         self.white = file_field("White frame", io.Hints.model_fields["white"].description)
         self.dark = file_field("Dark frame", io.Hints.model_fields["dark"].description)
         self.find = self.action("Find the grid", "From the white frame, or without one from the specimen", self._find)
-        self.x, self.y = (mg.FloatSpinBox(label=f"Centre {axis} (px)", min=-1e5, max=1e5, step=0.05, tooltip=f"One lenslet's centre along {axis}, in pixels") for axis in "xy")
-        self.pitch = mg.FloatSpinBox(label="Pitch (px)", min=3, max=128, value=15, step=0.001, tooltip="Distance between lenslets, in pixels")
+        self.x, self.y = (
+            mg.FloatSpinBox(
+                label=f"Centre {axis} (px)",
+                min=-1e5,
+                max=1e5,
+                step=0.05,
+                tooltip=f"One lenslet's centre along {axis}, in pixels",
+            )
+            for axis in "xy"
+        )
+        self.pitch = mg.FloatSpinBox(
+            label="Pitch (px)", min=3, max=128, value=15, step=0.001, tooltip="Distance between lenslets, in pixels"
+        )
         self.rotation = mg.FloatSpinBox(label="Rotation (°)", min=-45, max=45, step=0.005, tooltip="Degrees, clockwise")
         self.hexagonal = mg.CheckBox(text="Hexagonal", tooltip="Whether every second row of lenslets is offset")
         self.optics = {
-            name: optional(mg.FloatSpinBox(label=label, max=1e6, step=1 if index < 3 else 0.01, tooltip=field.description), "unknown")
-            for index, ((name, field), label) in enumerate(zip(Optics.model_fields.items(), _OPTICS_LABELS, strict=True))
+            name: optional("unknown", 3, label=label, max=1e6, tooltip=field.description)
+            for (name, field), label in zip(Optics.model_fields.items(), _OPTICS_LABELS, strict=True)
         }
         self.optics_note = message("With the optics, sizes and depths are in micrometres.")
-        self.central_view = Picture(96, "The central view. It is sharp and evenly lit when the grid is right.", keep_shape=True)
+        self.central_view = Picture(
+            96, "The central view. It is sharp and evenly lit when the grid is right.", keep_shape=True
+        )
         self.save = self.action("Save…", "Save the calibration for later frames, or for LFDisplay", self._save)
-        self.load = self.action("Load…", "Load a saved calibration, or LFDisplay's", self._load)
+        self.load = self.action("Load…", "Load a saved calibration, or LFDisplay's", self._load_file)
         self.start = self.action("Open views", "Cut the raw frame into views", self._open)
-        self._grid, self._optics = group(self.x, self.y, self.pitch, self.rotation, self.hexagonal), group(*self.optics.values())
-        for box in (self.x, self.y, self.pitch, self.rotation):
-            box.native.setStepType(type(box.native).StepType.DefaultStepType)
+        self._grid, self._optics = (
+            group(self.x, self.y, self.pitch, self.rotation, self.hexagonal),
+            group(*self.optics.values()),
+        )
         self._grid.changed.connect(self._nudged)
         self._optics.changed.connect(self._check_optics)
         self.lay_out(
@@ -104,7 +118,9 @@ class CalibrateWidget(Step):
             self.run(lambda progress: calibrations.calibrate_frame(name, frame, None, None), self.show_calibration)
 
     def _nudged(self) -> None:
-        lattice = Lattice.regular((self.x.value, self.y.value), self.pitch.value, self.rotation.value, self.hexagonal.value)
+        lattice = Lattice.regular(
+            (self.x.value, self.y.value), self.pitch.value, self.rotation.value, self.hexagonal.value
+        )
         self._found = Calibration(lattice=lattice, frame_shape=self._found and self._found.frame_shape)
         self.say(f"A {lattice}, set by hand.")
         self.guarded(self._draw)
@@ -119,7 +135,9 @@ class CalibrateWidget(Step):
             points.data = centres
         else:
             placement = {"scale": raw.scale[-2:], "translate": raw.translate[-2:], "units": raw.units[-2:]}
-            self._viewer.add_points(centres, name=GRID_LAYER, size=lattice.pitch / 5, face_color="magenta", border_width=0, **placement)
+            self._viewer.add_points(
+                centres, name=GRID_LAYER, size=lattice.pitch / 5, face_color="magenta", border_width=0, **placement
+            )
             self._viewer.layers.selection.active = raw
 
         def central_view(progress: Any) -> NDArray:
@@ -142,7 +160,8 @@ class CalibrateWidget(Step):
             return
         if optics:
             overlap = " They overlap: check the NA and the focal length." if optics.pupil_fill > 1.1 else ""
-            self.optics_note.value = f"A view's pixel is {optics.pixel_size:.3g} µm. The discs fill {optics.pupil_fill:.0%} of the pitch.{overlap}"
+            discs = f"The discs fill {optics.pupil_fill:.0%} of the pitch.{overlap}"
+            self.optics_note.value = f"A view's pixel is {optics.pixel_size:.3g} µm. {discs}"
 
     def _save(self) -> None:
         calibration = self.calibration()
@@ -151,20 +170,28 @@ class CalibrateWidget(Step):
             io.save_calibration(calibration, path)
             self.say(f"Wrote {path}.")
 
-    def _load(self) -> None:
-        if path := QFileDialog.getOpenFileName(self.native, "Load a calibration", "", "Calibrations (*.json *-lenslet.txt)")[0]:
+    def _load_file(self) -> None:
+        if path := QFileDialog.getOpenFileName(
+            self.native, "Load a calibration", "", "Calibrations (*.json *-lenslet.txt)"
+        )[0]:
             self.show_calibration(io.load_calibration(path))
 
     def _open(self) -> None:
         hints, frame, raw = io.Hints(calibration=self.calibration()), self._frame(), self.layer.value
-        origin: Origin | None = (link := link_of(raw)) and link.origin
+        origin = link.origin if (link := link_of(raw)) else None
         data, name = raw.data, raw.name
 
         def work(progress: Any) -> Any:
             if origin:
                 return open_layers(origin.source, hints.updated(series=origin.hints.series))[0]
             outer = data.shape[: data.ndim - frame.ndim]
-            stack = Stack(Path("layer"), lambda t, c, z: np.asarray(data[np.unravel_index(t, outer) if outer else ...]), frame.shape, frame.dtype, int(np.prod(outer)))
+            stack = Stack(
+                Path("layer"),
+                lambda t, c, z: np.asarray(data[np.unravel_index(t, outer) if outer else ...]),
+                frame.shape,
+                frame.dtype,
+                int(np.prod(outer)),
+            )
             return layers_for(replace(from_frames(stack, hints), name=f"{name} views"))
 
         def done(layers: Any) -> None:

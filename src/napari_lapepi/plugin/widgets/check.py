@@ -22,7 +22,9 @@ class CheckWidget(Step):
         self._result: Evaluation | None = None
         self.start = self.action("Check my data", "Hide some measured views, rebuild them, and compare", self._check)
         self.save = self.action("Save report…", "The scores as CSV or JSON, or a picture of the errors", self._save)
-        intro = message("Can synthesized views be believed on this specimen? This hides some measured views and rebuilds them.")
+        intro = message(
+            "Can synthesized views be believed on this specimen? This hides some measured views and rebuilds them."
+        )
         self.lay_out(intro, group(self.layer), group(self.start, self.save, row=True))
 
     def accepts(self, layer: Any) -> bool:
@@ -30,12 +32,20 @@ class CheckWidget(Step):
 
     def _check(self) -> None:
         field, chosen = self.field(), self.settings()
-        options = {"model": chosen.model, "weights": chosen.weights, "device": chosen.device, "uncertainty": chosen.model == "lapflow"}
+        options: dict[str, Any] = {
+            "model": chosen.model,
+            "weights": chosen.weights,
+            "device": chosen.device,
+            "uncertainty": chosen.model == "lapflow",
+        }
 
         def done(result: Evaluation) -> None:
             self._result, errors = result, result.errors(chosen.model)
             doubts = result.results[chosen.model].uncertainty
-            self.add([*(heat_layers(doubts, False, errors) if doubts else ()), *heat_layers(errors)], result.verdict(chosen.model))
+            self.add(
+                [*(heat_layers(doubts, False, errors) if doubts else ()), *heat_layers(errors)],
+                result.verdict(chosen.model),
+            )
             look_at(self._viewer, self._viewer.layers[-1], *result.hardest_view)
 
         self.run(lambda progress: evaluate(field, models=[chosen.model], progress=progress, **options), done)

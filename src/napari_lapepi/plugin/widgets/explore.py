@@ -28,14 +28,18 @@ class ExploreWidget(Step):
         self.pupil.moved.connect(self._move)
         self.reader = Worker(self.native)
         self.reader.failed.connect(self.say)
-        legend = QLabel("&nbsp; ".join(f'<span style="color:{colour}">●</span> {state}' for state, colour in COLOURS.items()))
+        legend = QLabel(
+            "&nbsp; ".join(f'<span style="color:{colour}">●</span> {state}' for state, colour in COLOURS.items())
+        )
         table = QWidget()
         grid = QGridLayout(table)
         grid.setContentsMargins(0, 0, 0, 0)
         self.epis: dict[tuple[str, str], Picture] = {}
         for row, (direction, axes) in enumerate((("Horizontal", "X across, U down"), ("Vertical", "Y across, V down"))):
             for column, kind in enumerate(("measured", "all views")):
-                self.epis[direction, kind] = Picture(64, f"The epipolar image through the cursor: {axes}. A line's slope is its depth.")
+                self.epis[direction, kind] = Picture(
+                    56, f"The epipolar image through the cursor: {axes}. A line's slope is its depth."
+                )
                 grid.addWidget(QLabel(f"{direction}, {kind}"), 2 * row, column)
                 grid.addWidget(self.epis[direction, kind], 2 * row + 1, column)
                 grid.setColumnStretch(column, 1)
@@ -64,7 +68,9 @@ class ExploreWidget(Step):
         self.pupil.show_field(field, (place.v, place.u))
         if self.pupil.isVisible():
             field = field.at(T=place.t, C=link.channel if link and "C" in field.axes else 0)
-            self.reader.start(lambda progress: [to_rgb8(epi, limits) for epi in epipolar_images(field, place)], self._show)
+            self.reader.start(
+                lambda progress: [to_rgb8(epi, limits) for epi in epipolar_images(field, place)], self._show
+            )
 
     def _show(self, pictures: list) -> None:
         for widget, pixels in zip(self.epis.values(), pictures, strict=True):
@@ -74,7 +80,8 @@ class ExploreWidget(Step):
 def epipolar_images(field: LightField, place: Place) -> list[NDArray]:
     """Horizontal, then vertical: of the nearest line of measured views, and of all views."""
     rows, columns = (
-        slice(start := max(min(at - _WINDOW // 2, n - _WINDOW), 0), start + _WINDOW) for at, n in zip((place.y, place.x), field.view_shape, strict=False)
+        slice(start := max(min(at - _WINDOW // 2, n - _WINDOW), 0), start + _WINDOW)
+        for at, n in zip((place.y, place.x), field.view_shape, strict=False)
     )
     measured_v, measured_u = (np.flatnonzero(field.measured.any(axis) | ~field.measured.any()) for axis in (1, 0))
     v, u = (int(lines[np.abs(lines - at).argmin()]) for lines, at in ((measured_v, place.v), (measured_u, place.u)))

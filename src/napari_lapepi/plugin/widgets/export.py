@@ -7,6 +7,7 @@ from magicgui import widgets as mg
 
 from ...errors import LapepiError, Progress
 from ...io import write, write_movie
+from ...lightfield import LightField
 from ..layers import holds_views, link_of, whole_item
 from .parts import ask_where_to_save, group
 from .step import Step
@@ -25,7 +26,11 @@ _VIEWS = [
 class ExportWidget(Step):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(viewer)
-        self.format = mg.ComboBox(label="Format", choices=self._formats, tooltip="A TIFF stack or OME-Zarr keeps everything, and opens here again.")
+        self.format = mg.ComboBox(
+            label="Format",
+            choices=self._formats,
+            tooltip="A TIFF stack or OME-Zarr keeps everything, and opens here again.",
+        )
         self.start = self.action("Export…", "Save the layer with all its channels", self._export)
         self.lay_out(group(self.layer, self.format), self.start)
 
@@ -46,8 +51,9 @@ class ExportWidget(Step):
 
         def work(progress: Progress) -> str:
             assert path
-            saved = write(item, path, layout=layout, progress=progress) if layout else write_movie(item, path, progress=progress)  # type: ignore[arg-type]
-            return f"Wrote {saved}."
+            if isinstance(item, LightField) and layout is None:
+                return f"Wrote {write_movie(item, path, progress=progress)}."
+            return f"Wrote {write(item, path, layout=layout, progress=progress)}."
 
         if path:
             self.run(work, self.say)

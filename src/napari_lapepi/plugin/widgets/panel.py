@@ -35,13 +35,16 @@ class Panel(QScrollArea):
         super().__init__()
         self.steps: dict[str, Any] = {name: kind(viewer) for name, (kind, _) in _STEPS.items()}
         self.steps["Check"].settings = self.steps["Reconstruct"].form.settings
-        self.folds = {name: fold(f"{number}  {name}", tooltip, self.steps[name]) for number, (name, (_, tooltip)) in enumerate(_STEPS.items(), 1)}
+        self.folds = {
+            name: fold(f"{number}  {name}", tooltip, self.steps[name])
+            for number, (name, (_, tooltip)) in enumerate(_STEPS.items(), 1)
+        }
         column = QWidget()
         layout = QVBoxLayout(column)
         layout.setContentsMargins(4, 4, 4, 4)
         layout.setSpacing(2)
         for name, box in self.folds.items():
-            box.toggleButton().setStyleSheet("text-align: left; font-weight: bold; padding: 4px;")
+            box.toggleButton().setStyleSheet("text-align: left; font-weight: bold; padding: 2px 4px;")
             box.toggled.connect(lambda expanded, name=name: expanded and self.go_to(name))
             layout.addWidget(box)
         layout.addStretch()
@@ -50,8 +53,6 @@ class Panel(QScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(350)
-        for name in ("Open", "Calibrate"):
-            self.steps[name].worker.idle.connect(self._advance)
         self.steps["Reconstruct"].layer.changed.connect(self._advance)
         self.go_to("Open")
         self._advance()
@@ -66,7 +67,8 @@ class Panel(QScrollArea):
 
     def _advance(self) -> None:
         """Once there are views, lead on from opening them."""
-        if self.folds["Open"].isExpanded() and not self.steps["Open"].status.value and self.steps["Reconstruct"].layer.value is not None:
+        opening = any(self.folds[name].isExpanded() for name in ("Open", "Calibrate"))
+        if opening and self.steps["Reconstruct"].layer.value is not None:
             self.go_to("Reconstruct")
 
     def sizeHint(self) -> QSize:

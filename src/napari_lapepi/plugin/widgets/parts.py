@@ -38,7 +38,7 @@ def group(*widgets: mg.Widget, row: bool = False) -> mg.Container:
 
 def fold(title: str, tooltip: str, *contents: mg.Widget | QWidget) -> QCollapsible:
     """Expert controls, folded away."""
-    box = QCollapsible(title)
+    box: Any = QCollapsible(title)
     box.setDuration(0)
     box.layout().setContentsMargins(0, 0, 0, 0)
     box.content().layout().setContentsMargins(0, 2, 0, 2)
@@ -62,8 +62,10 @@ def path_in(field: mg.FileEdit) -> Path | None:
     return Path(text).expanduser() if text else None
 
 
-def optional(box: mg.SpinBox | mg.FloatSpinBox, word: str) -> Any:
-    """Show a word in place of the box's lowest value, zero."""
+def optional(word: str, decimals: int = 0, **options: Any) -> mg.FloatSpinBox:
+    """A number box that shows a word for its lowest value. magicgui's box for whole numbers cannot do that."""
+    box = mg.FloatSpinBox(step=10**-decimals, **options)
+    box.native.setDecimals(decimals)
     box.native.setSpecialValueText(word)
     return box
 
@@ -95,7 +97,10 @@ class Picture(QWidget):
         if self.pixels is None:
             return
         height, width = self.pixels.shape[:2]
-        image, target = QImage(self.pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888), self.rect()
+        image, target = (
+            QImage(self.pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888),
+            self.rect(),
+        )
         if self._keep_shape:
             target.setSize(image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
             target.moveCenter(self.rect().center())

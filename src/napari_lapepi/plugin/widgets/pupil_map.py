@@ -18,17 +18,24 @@ class PupilMap(QWidget):
         super().__init__()
         self.states = np.empty((0, 0), str)
         self.current = (0, 0)
-        self.setFixedHeight(170)
+        self.setFixedHeight(150)
         self.setToolTip("One dot for each view. Drag to move the viewpoint.")
 
     def show_field(self, field: LightField | None, current: tuple[int, int] = (0, 0)) -> None:
-        self.states = np.select([~field.lit, field.measured], ["dark", "measured"], "synthesized") if field else np.empty((0, 0), str)
+        self.states = (
+            np.select([~field.lit, field.measured], ["dark", "measured"], "synthesized")
+            if field
+            else np.empty((0, 0), str)
+        )
         self.current = current
         self.update()
 
     def centre_of(self, v: float, u: float) -> QPointF:
         rows, columns = self.states.shape
-        return QPointF(self.width() / 2 + (u - (columns - 1) / 2) * self._cell, self.height() / 2 + (v - (rows - 1) / 2) * self._cell)
+        return QPointF(
+            self.width() / 2 + (u - (columns - 1) / 2) * self._cell,
+            self.height() / 2 + (v - (rows - 1) / 2) * self._cell,
+        )
 
     @property
     def _cell(self) -> float:
@@ -51,7 +58,9 @@ class PupilMap(QWidget):
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if event and self.states.size:
             offset = (QPointF(event.pos()) - self.centre_of(0, 0)) / self._cell
-            self.moved.emit(*np.clip(np.rint([offset.y(), offset.x()]), 0, np.array(self.states.shape) - 1).astype(int).tolist())
+            self.moved.emit(
+                *np.clip(np.rint([offset.y(), offset.x()]), 0, np.array(self.states.shape) - 1).astype(int).tolist()
+            )
 
     def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
         self.mousePressEvent(event)

@@ -12,6 +12,8 @@ from ...parallax import measure_parallax
 from ...reconstruction import Plan
 from ...reconstruction.settings import levels_for, pyramid_of
 
+_WINDOW = 96
+
 
 class PyramidPictures(NamedTuple):
     levels: NDArray[np.uint8]
@@ -30,6 +32,8 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
     views, (v, u) = field.views(), field.central_view
     epi = views[v, field.lit[v], y] if field.grid[1] > 1 else views[field.lit[:, u], u, :, x]
     epi = np.atleast_3d(epi).mean(2, dtype=np.float32)
+    first = max(min((x if field.grid[1] > 1 else y) - _WINDOW // 2, epi.shape[1] - _WINDOW), 0)
+    epi = np.ascontiguousarray(epi[:, first : first + _WINDOW])
     disparity = measure_parallax(views, field.lit).largest
     if settings.model == "lapepi":
         levels, gap, prefilters = pyramid_of(settings.header()).values()
@@ -37,7 +41,9 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
         levels, gap = 1 if settings.model == "linear" else settings.levels or levels_for(disparity), 2
         prefilters = (1,) * (levels - 1)
 
-    coarsest, *residuals = (level[0].numpy() for level in laplacian_pyramid(torch.from_numpy(epi)[None, None], gap, prefilters))
+    coarsest, *residuals = (
+        level[0].numpy() for level in laplacian_pyramid(torch.from_numpy(epi)[None, None], gap, prefilters)
+    )
     strips = [to_rgb8(coarsest[0], contrast_limits(epi))]
     for residual in residuals:
         top = float(np.percentile(np.abs(residual[0]), 99)) or 1.0
@@ -50,7 +56,11 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
     spectrum[:, frequencies > alias_frequency(disparity), 1:] //= 2
     spectrum[::2, np.flatnonzero(np.diff(frequencies > 0.5 / gap ** (levels - 1)))] = (0, 255, 255)
 
-    bands = "each finer level's residual, plain and pre-filtered" if settings.model == "lapepi" else "each finer level's residual"
+    bands = (
+        "each finer level's residual, plain and pre-filtered"
+        if settings.model == "lapepi"
+        else "each finer level's residual"
+    )
     caption = (
         f"Above: the coarsest of {levels} levels, then {bands}. Below: the spectrum. At {disparity:.1f} px of "
         "disparity the red part is aliased; the coarsest level keeps what lies between the dotted lines."

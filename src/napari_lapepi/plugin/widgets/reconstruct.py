@@ -28,23 +28,32 @@ _PREVIEW = 96
 class ReconstructWidget(Step):
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__(viewer)
-        self.form = SettingsForm(self.refresh)
+        self._described = None
+        self.form = SettingsForm(self.layer, self.refresh)
         self.size = message()
-        self.lazy = mg.CheckBox(text="Compute views as I look", tooltip="Add the layer at once. A result too large for memory always does this.")
+        self.lazy = mg.CheckBox(
+            text="Compute views as I look",
+            tooltip="Add the layer at once. A result too large for memory always does this.",
+        )
         self.start = self.action("Reconstruct", "Add the dense light field as a layer", self._reconstruct)
-        self.preview = self.action("Preview", f"Reconstruct only {_PREVIEW}×{_PREVIEW} pixels in the middle of the canvas", self._preview)
+        self.preview = self.action(
+            "Preview", f"Reconstruct only {_PREVIEW}×{_PREVIEW} pixels in the middle of the canvas", self._preview
+        )
         self.copy_python = self.action("Python", "Copy this job as a Python script", lambda: self._copy(Job.as_python))
-        self.copy_command = self.action("Command", "Copy this job as a command line", lambda: self._copy(Job.as_command))
+        self.copy_command = self.action(
+            "Command", "Copy this job as a command line", lambda: self._copy(Job.as_command)
+        )
         self.save = self.action("Settings…", "Save this job as a settings file for 'lapepi batch'", self._save)
         self.levels = Picture(110, "The pyramid of the epipolar image through the cursor")
         self.spectrum = Picture(64, "Its spectrum: spatial frequency across, angular frequency down")
         self.caption = message()
-        self.pyramid = fold("Pyramid and spectrum", "See what the pyramid settings do", self.levels, self.spectrum, self.caption)
+        self.pyramid = fold(
+            "Pyramid and spectrum", "See what the pyramid settings do", self.levels, self.spectrum, self.caption
+        )
         self.estimator, self.illustrator = Worker(self.native), Worker(self.native)
         self.illustrator.failed.connect(self.caption.native.setText)
         self.pyramid.toggled.connect(self._illustrate)
         viewer.cursor.events.position.connect(self._illustrate)
-        self.form.basic.insert(0, self.layer)
         self.form.expert.append(self.lazy)
         self._scripting = group(self.copy_python, self.copy_command, self.save, row=True)
         self.expert = fold("Expert settings", "The defaults need no tuning", self.form.expert)
@@ -67,6 +76,9 @@ class ReconstructWidget(Step):
             self.estimator.cancel()
             self.size.value = explain(error)
             return
+        if self._described is not self.layer.value:  # how the file was read, once for each layer
+            self._described = self.layer.value
+            self.say(" ".join(plan.sparse.notes))
         self.size.value = text = f"{plan}{'' if fits_in_memory(plan.nbytes) else ', computed as you look'}"
 
         def estimate(progress: Any) -> float:
@@ -95,13 +107,21 @@ class ReconstructWidget(Step):
 
     def _preview(self) -> None:
         field, settings, source = self.field(), self._plan().settings, self.layer.value
-        middle = source.world_to_data((*self._viewer.dims.point[:-2], *self._viewer.camera.center[-2:]))[-2:]
-        corner = np.clip(np.subtract(middle, _PREVIEW / 2), 0, np.maximum(np.subtract(field.view_shape[:2], _PREVIEW), 0)).astype(int)
-        part = field.at(T=place_in(self._viewer, source).t).crop(*(slice(start, start + _PREVIEW) for start in corner.tolist()))
+        middle = source.world_to_data((*self._viewer.dims.point[:-2], *self._viewer.scene.camera.center[-2:]))[-2:]
+        corner = np.clip(
+            np.subtract(middle, _PREVIEW / 2), 0, np.maximum(np.subtract(field.view_shape[:2], _PREVIEW), 0)
+        ).astype(int)
+        part = field.at(T=place_in(self._viewer, source).t).crop(
+            *(slice(start, start + _PREVIEW) for start in corner.tolist())
+        )
         name = f"{field.name} preview"
 
         def done(dense: Any) -> None:
-            for old in [layer for layer in self._viewer.layers if (link := link_of(layer)) and link.item and link.item.name == name]:
+            for old in [
+                layer
+                for layer in self._viewer.layers
+                if (link := link_of(layer)) and link.item and link.item.name == name
+            ]:
                 self._viewer.layers.remove(old)
             layers = layers_for(replace(dense, name=name))
             for _, options, _ in layers:
@@ -119,7 +139,9 @@ class ReconstructWidget(Step):
         except (LapepiError, RuntimeError):  # the size line has the reason, or the widget is closed
             return
         channel = link.channel if link and "C" in plan.sparse.axes else 0
-        self.illustrator.start(lambda progress: pyramid_pictures(plan, place.t, channel, place.y, place.x), self._show_pyramid)
+        self.illustrator.start(
+            lambda progress: pyramid_pictures(plan, place.t, channel, place.y, place.x), self._show_pyramid
+        )
 
     def _show_pyramid(self, pictures: PyramidPictures) -> None:
         self.levels.show_pixels(pictures.levels)
@@ -136,7 +158,9 @@ class ReconstructWidget(Step):
         job, source = self._job()
         if source is None:
             raise LapepiError("This layer does not come from one file or folder: export it, and open the export.")
-        QApplication.clipboard().setText(spell(job, source))
+        clipboard = QApplication.clipboard()
+        assert clipboard
+        clipboard.setText(spell(job, source))
         self.say("Copied to the clipboard.")
 
     def _save(self) -> None:

@@ -25,7 +25,9 @@ class Step(mg.Container):
         self._viewer = viewer
         self._actions: list[mg.PushButton] = []
         self._running_on: Image | None = None
-        self.layer = mg.ComboBox(label="Layer", choices=self._choices, tooltip="The layer to work on. It follows the selection.")
+        self.layer = mg.ComboBox(
+            label="Layer", choices=self._choices, tooltip="The layer to work on. It follows the selection."
+        )
         self.layer.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.status = message()
         self._bar = mg.ProgressBar(min=0, max=1000, tooltip="How much of the work is done")
@@ -45,7 +47,12 @@ class Step(mg.Container):
         self._running.visible = False
         self.layer.changed.connect(self._guarded_refresh)
         layers = self._viewer.layers
-        for event in (layers.events.inserted, layers.events.removed, layers.events.renamed, layers.selection.events.active):
+        for event in (
+            layers.events.inserted,
+            layers.events.removed,
+            layers.events.renamed,
+            layers.selection.events.active,
+        ):
             event.connect(self._follow_layers)
         self._follow_layers()
         self._guarded_refresh()
@@ -115,4 +122,8 @@ class Step(mg.Container):
 
 def device_box() -> mg.ComboBox:
     """Finding the devices loads PyTorch, which takes seconds, so one that is absent is refused when work starts."""
-    return mg.ComboBox(label="Device", choices=["auto", "cpu", "cuda", "mps"], tooltip="auto takes a GPU if there is one: cuda is NVIDIA's, mps Apple's.")
+    return mg.ComboBox(
+        label="Device",
+        choices=["auto", "cpu", "cuda", "mps"],
+        tooltip="auto takes a GPU if there is one: cuda is NVIDIA's, mps Apple's.",
+    )

@@ -1,0 +1,23 @@
+"""Light fields whose every view is known exactly, made without the package's own simulator."""
+
+import numpy as np
+from scipy import ndimage
+
+
+def sheet(grid=(3, 3), shape=(32, 40), disparity=2.0, v_sign=1, seed=0, grain=1.5):
+    """A periodic texture, from about 0 to 1, that moves `disparity` pixels to the left with each step of U."""
+    spectrum = ndimage.fourier_gaussian(np.fft.fft2(np.random.default_rng(seed).normal(size=shape)), grain)
+    v0, u0 = (np.array(grid) - 1) / 2
+    shifts = [(-disparity * v_sign * (v - v0), -disparity * (u - u0)) for v, u in np.ndindex(grid)]
+    views = np.reshape([np.fft.ifft2(ndimage.fourier_shift(spectrum, shift)).real for shift in shifts], grid + shape)
+    return (0.5 + views / (8 * views.std())).clip(0, 1).astype(np.float32)
+
+
+def counts(views, dtype=np.uint16):
+    return np.rint(views * (250 if dtype == np.uint8 else 4000)).astype(dtype)
+
+
+def error(result, truth, margin=0):
+    """Root mean square, without a margin of pixels."""
+    inner = slice(margin, -margin or None)
+    return float(np.sqrt(np.mean(np.square(np.asarray(result, float) - truth)[:, :, inner, inner])))

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import tifffile
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from scenes import counts, sheet
+
+import napari_lapepi as lapepi
+from napari_lapepi import weights
+from napari_lapepi.io import mosaics
+from napari_lapepi.reconstruction.lapflow import LapFlow
+from napari_lapepi.simulation import microscope, surfaces, volumes
+from napari_lapepi.training import adaptation, loop, recipes
+from napari_lapepi.training.options import TrainingOptions
+
+
+@pytest.fixture
+def data(tmp_path):
+    for name in ("natural", "sweeps", "microscope", "kinect"):
+        (tmp_path / "data" / name).mkdir(parents=True)
+    picture = counts(sheet((1, 1), (70, 70)), np.uint8)[0, 0]
+    Image.fromarray(picture).save(tmp_path / "data/natural/a.png")
+    Image.fromarray(picture).save(tmp_path / "data/kinect/a_color.png")
+    Image.fromarray(np.where(picture > 100, picture, 0).astype(np.uint16)).save(tmp_path / "data/kinect/a_depth.png")
+    tifffile.imwrite(tmp_path / "data/sweeps/a.tif", sheet((1, 35), (8, 50), 0.3)[0])
+    tifffile.imwrite(tmp_path / "data/microscope/a.tif", mosaics.join(sheet((11, 11), (17, 19), 0.3), "lenslet-mosaic"))
+    return tmp_path / "data"
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 2)
+    options, seen = TrainingOptions(data=data, steps=4, device="cpu"), []
+
+    def interrupt(done, total):
+        if done == 3:
+            raise lapepi.Cancelled
+
+    recipes.train_lapflow(tmp_path / "straight", options)
+    with pytest.raises(lapepi.Cancelled):
+        recipes.train_lapflow(tmp_path / "resumed", options, interrupt)
+    with pytest.raises(lapepi.LapepiError, match="other options"):
+        recipes.train_lapflow(tmp_path / "resumed", options.updated(seed=1))
+    recipes.train_lapflow(tmp_path / "resumed", options, lambda done, total: seen.append(done))
+    assert seen == [3, 4]
+    torch.testing.assert_close(load_file(tmp_path / "resumed"), load_file(tmp_path / "straight"), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "pyramid"),
+    [
+        (["--levels", 2, "--gap", 3], {"levels": 2, "gap": 3, "prefilters": (5,)}),
+        (["--ablation", "no-pyramid", "--preset", "paper"], {"levels": 1}),
+        (["--ablation", "no-prefilter"], {"prefilters": (1, 1)}),
+    ],
+)
+def test_weights_can_be_made_for_any_pyramid(cli, data, options, pyramid):
+    cli("train", "lapepi", "w.safetensors", "--data", data, "--steps", 3, *options)
+    dense = lapepi.reconstruct(sheet(), weights="w.safetensors", **pyramid)
+    assert dense.settings["model"] == "lapepi"
+    assert not np.array_equal(dense.data, lapepi.reconstruct(sheet(), model="linear").data)
+
+
+def test_every_term_of_the_completion_loss_reaches_the_generator(cli, data, monkeypatch):
+    from napari_lapepi.training import completion
+
+    monkeypatch.setattr(completion, "_BATCH", 2)
+    monkeypatch.setattr(completion, "_SHAPE", (24, 24))
+    results = []
+    for term in ("reconstruction", "dct", "adversarial", "feature", "domain"):
+        cli("train", "completion", term, "--data", data, "--steps", 2, f"--{term}", 100)
+        results.append(load_file(term)["body.stem.0.weight"])
+    assert not any(torch.equal(results[0], other) for other in results[1:])
+    assert np.isfinite(lapepi.complete_depth(np.ones((2, 2)), [[1, np.nan], [2, 3]], weights="domain")).all()
+
+
+def test_adaptation_keeps_weights_only_if_held_out_views_improve(tmp_path):
+    torch.manual_seed(0)
+    weights.save(LapFlow(), "lapflow", untrained := tmp_path / "untrained", {})
+    views = sheet((1, 7), (24, 64), 1.5) + sheet((1, 7), (24, 64), -0.7, seed=1)
+    result = adaptation.adapt([lapepi.LightField(views)], tmp_path / "better", TrainingOptions(steps=30), untrained)
+    assert result.after > result.before
+    assert weights.read_header(None, tmp_path / "better").model == "lapflow"
+    flat = lapepi.LightField(np.ones((1, 3, 16, 32), np.float32))
+    assert not adaptation.adapt([flat], tmp_path / "same", TrainingOptions(steps=2)).kept
+    assert not (tmp_path / "same").exists()
+
+
+def test_a_simulated_surface_moves_by_its_parallax():
+    texture = torch.from_numpy(sheet((1, 1), (64, 64), grain=3)[0, 0])
+    surface = surfaces.Surface(texture, torch.ones(64, 64), torch.tensor([3.0, 1.0])[:, None, None].expand(2, 32, 32))
+    views, parallax = surfaces.render([surface], torch.tensor([[0.0, 0], [0, 1]]), (32, 32))
+    torch.testing.assert_close(views[1, 4:-5, 4:-7], views[0, 5:-4, 7:-4])
+    assert parallax[0, :, 9, 9].tolist() == pytest.approx([3, 1])
+
+
+def test_the_simulated_microscope_keeps_light_and_curves_its_epipolar_lines():
+    volume = volumes.voxelize(np.array([[-1.0], [30.5], [30.5], [9]]), (61, 61), 2)
+    pupil = torch.tensor([0.0, 0.4, 0.8])
+    views = microscope.Microscope(bandwidth=8, sine=0.9).render(volume, torch.tensor([6.0, 0]), pupil[:1], pupil, 14)[0]
+    shifts = ((views.sum(1) * torch.arange(-16, 17)).sum(1) / views.sum((1, 2))).abs()
+    torch.testing.assert_close(shifts, 6 * pupil / (1 - (0.9 * pupil) ** 2).sqrt(), atol=0.1, rtol=0.06)
+    torch.testing.assert_close(
+        views.sum((1, 2)), torch.ones(3), atol=0.1, rtol=0
+    )  # diffraction takes a little beyond the view
