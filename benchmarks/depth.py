@@ -17,7 +17,8 @@ from napari_lapepi.training.recipes import train_completion
 
 DRY_20X = lapepi.Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
 ABLATIONS = {
-    "masked L1": LossWeights(dct=0, adversarial=0, feature=0, domain=0),
+    "masked L1": LossWeights(choice=0, dct=0, adversarial=0, feature=0, domain=0),
+    "+ choice": LossWeights(dct=0, adversarial=0, feature=0, domain=0),
     "+ DCT": LossWeights(adversarial=0, feature=0, domain=0),
     "+ image critic": LossWeights(feature=0, domain=0),
     "+ bottleneck features": LossWeights(domain=0),
@@ -66,13 +67,11 @@ def completion_error(weights: Path | None = None, learned: bool = True) -> float
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ablations", type=Path, metavar="DATA")
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     options = parser.parse_args()
     if options.ablations:
         with TemporaryDirectory() as scratch:
-            runs = [(name, loss, 0) for name, loss in ABLATIONS.items()] + [
-                ("masked L1, seed 1", ABLATIONS["masked L1"], 1)
-            ]
+            runs = [(name, loss, 0) for name, loss in ABLATIONS.items()] + [("all, another seed", LossWeights(), 1)]
             for name, loss, seed in runs:
                 train_completion(
                     path := Path(scratch, "weights"),
@@ -83,6 +82,5 @@ if __name__ == "__main__":
     else:
         focus_depths()
         focal_stacks()
-        print(
-            f"completion: image-guided membrane {completion_error(learned=False):.3f} px, shipped {completion_error():.3f} px"
-        )
+        print(f"completion by an image-guided membrane: {completion_error(learned=False):.3f} px")
+        print(f"completion by the shipped weights: {completion_error():.3f} px")

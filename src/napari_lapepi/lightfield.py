@@ -118,6 +118,11 @@ class LightField:
         v, u = np.unravel_index(np.argmin(distance + 1e6 * ~self.lit), self.grid)
         return int(v), int(u)
 
+    @property
+    def states(self) -> NDArray[np.str_]:
+        """(V, U): each view in a word."""
+        return np.select([self.missing, ~self.lit, self.measured], ["missing", "dark", "measured"], "synthesized")
+
     def lit_core(self) -> int:
         """The most views across that `select(central=...)` can keep without a dark or missing one."""
         sizes = range(1, min((n for n in self.grid if n > 1), default=1) + 1)

@@ -15,7 +15,7 @@ def lit_views(views: NDArray) -> NDArray[np.bool_]:
     the difference, every view counts as lit.
     """
     signal = view_signal(views)
-    return ~(signal < _DARK * np.percentile(signal, 80))
+    return ~(signal < _DARK * np.percentile(signal, 80, method="lower"))
 
 
 def view_signal(views: NDArray) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .lightfield import FORMAT_VERSION, Array
+from .lightfield import FORMAT_VERSION, Array, LightField
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,3 +64,7 @@ class DepthMap(_Result):
 
     def description(self) -> dict[str, Any]:
         return super().description() | {"maps": list(self.maps())}
+
+
+Export = LightField | FocalStack | DepthMap
+"""Whatever `write` saves and `load` gives back."""

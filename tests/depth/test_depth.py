@@ -132,7 +132,7 @@ def test_completion_follows_the_pictures_edge_in_any_unit_and_across_tiles():
     holes = np.where(abs(y - 30) < 9, np.nan, truth)
     filled = lapepi.complete_depth(image, holes)
     assert np.abs(filled - truth)[np.isnan(holes)].mean() < 0.1
-    np.testing.assert_allclose((lapepi.complete_depth(image / 255, holes * 1e-6 + 5) - 5) * 1e6, filled, atol=1e-3)
+    assert np.abs((lapepi.complete_depth(image / 255, holes * 1e-6 + 5) - 5) * 1e6 - filled).mean() < 1e-4
 
 
 def test_completion_crosses_a_very_wide_hole():

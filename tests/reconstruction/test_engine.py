@@ -30,7 +30,9 @@ def test_a_lazy_result_equals_the_eager_one(model, lazy):
 def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(monkeypatch):
     made, forward = [], LapFlow.forward
     monkeypatch.setattr(
-        LapFlow, "forward", lambda self, views, *rest: made.append(len(views)) or forward(self, views, *rest)
+        LapFlow,
+        "forward",
+        lambda self, views, *rest, **options: made.append(len(views)) or forward(self, views, *rest, **options),
     )
     dense = lapepi.reconstruct(sheet((9, 9), (12, 12)), 16, lazy=True)
     assert not made
@@ -57,10 +59,10 @@ def test_running_out_of_memory_shrinks_the_batch_and_leaves_the_cpu_usable(monke
     views, forward = sheet(), LapFlow.forward
     wanted, limit = lapepi.reconstruct(views).data, 1
 
-    def cramped(self, batch, *rest):
+    def cramped(self, batch, *rest, **options):
         if len(batch) > limit:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return forward(self, batch, *rest)
+        return forward(self, batch, *rest, **options)
 
     monkeypatch.setattr(LapFlow, "forward", cramped)
     np.testing.assert_allclose(lapepi.reconstruct(views).data, wanted, atol=1e-4)

@@ -67,7 +67,7 @@ def test_every_term_of_the_completion_loss_reaches_the_generator(cli, data, monk
     monkeypatch.setattr(completion, "_BATCH", 2)
     monkeypatch.setattr(completion, "_SHAPE", (24, 24))
     results = []
-    for term in ("reconstruction", "dct", "adversarial", "feature", "domain"):
+    for term in ("reconstruction", "dct", "adversarial", "feature", "choice", "domain"):
         cli("train", "completion", term, "--data", data, "--steps", 2, f"--{term}", 100)
         results.append(load_file(term)["body.stem.0.weight"])
     assert not any(torch.equal(results[0], other) for other in results[1:])

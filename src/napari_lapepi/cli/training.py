@@ -115,6 +115,7 @@ def completion(
     adversarial: Annotated[float, typer.Option(min=0, help="Weight of the image critic.")] = 0.01,
     feature: Annotated[float, typer.Option(min=0, help="Weight of the bottleneck feature loss.")] = 0.01,
     domain: Annotated[float, typer.Option(min=0, help="Weight of the domain critic.")] = 0.01,
+    choice: Annotated[float, typer.Option(min=0, help="Weight of the cross-entropy on the guesses.")] = 1.0,
     steps: Steps = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -126,5 +127,7 @@ def completion(
     from ..training.recipes import train_completion
 
     with progress_bar("Training") as progress:
-        train_completion(output, options, LossWeights(reconstruction, adversarial, feature, domain, dct), progress)
+        train_completion(
+            output, options, LossWeights(reconstruction, adversarial, feature, domain, dct, choice), progress
+        )
     say(f"Wrote {output}")

@@ -54,6 +54,6 @@ def _fill(network: Completer, image: NDArray, depth: NDArray, progress: Progress
             inner = tuple(slice(min(start, _HALO), min(start, _HALO) + _TILE) for start in corner)
             with torch.inference_mode():
                 inputs = (torch.from_numpy(array)[None].to(device) for array in guesses(image[window], depth[window]))
-                result[tile] = network(*inputs)[0][0, 0].cpu().numpy()[inner]
+                result[tile] = network.complete(*inputs)[0, 0].cpu().numpy()[inner]
         progress(done, len(corners))
     return result

@@ -53,11 +53,17 @@ class Completer(nn.Module):
         self.body = EncoderDecoder(FEATURES, CANDIDATES, tuple(widths))
         self.direct = nn.Conv2d(FEATURES, CANDIDATES, 1)
 
-    def forward(self, candidates: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The (N, 1, Y, X) depth, and the bottleneck's features."""
+    def forward(self, candidates: Tensor, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The (N, 1, Y, X) depth, the bottleneck's features, and the logarithm of each guess's weight."""
         encoded = self.body.encode(features)
-        weights = (self.body.decode(encoded) + self.direct(features)).softmax(1)
-        return (weights * candidates).sum(1, keepdim=True), encoded[-1]
+        weights = (self.body.decode(encoded) + self.direct(features)).contiguous().log_softmax(1)
+        return (weights.exp() * candidates).sum(1, keepdim=True), encoded[-1], weights
+
+    def complete(self, candidates: Tensor, features: Tensor) -> Tensor:
+        """The weighted median of the guesses. Training uses their mean, which has a gradient but blurs edges."""
+        ranked, order = candidates.sort(1)
+        below_half = self(candidates, features)[2].exp().gather(1, order).cumsum(1) < 0.5
+        return ranked.gather(1, below_half.sum(1, keepdim=True).clamp(max=CANDIDATES - 1))
 
 
 def _layer(inputs: int, outputs: int, stride: int = 1) -> nn.Module:

@@ -49,6 +49,8 @@ def stack_of_frames(folder: Path, paths: Sequence[Path]) -> Stack:
     first = open_picture(channels[0][0])
     if len({len(files) for files in channels}) > 1 or (len(channels) > 1 and first.channels > 1):
         raise LapepiError("Its channels do not have the same time points: remove the unfinished one.")
+    if first.description:
+        raise LapepiError(f"It holds several exports, such as {first.path.name}: open one of them.")
     if first.frames > 1:
         raise LapepiError(f"Its files, such as {first.path.name}, are each a time-lapse: open one of them.")
 

@@ -61,10 +61,10 @@ def from_frames(stack: Stack, hints: Hints) -> LightField:
 
 
 def _calibration(stack: Stack, hints: Hints) -> tuple[Calibration, tuple[str, ...]]:
+    if isinstance(hints.calibration, Calibration):
+        return hints.calibration, ()
     if hints.calibration:
-        return hints.calibration if isinstance(hints.calibration, Calibration) else load_calibration(
-            hints.calibration
-        ), ()
+        return load_calibration(hints.calibration), ()
     fourier = True if hints.layout == "fourier" else False if hints.lenslet_pitch else None
     if hints.white:
         return calibrate(hints.white, hints.dark, lenslet_pitch=hints.lenslet_pitch, fourier=fourier), ()
@@ -83,14 +83,8 @@ def _rectified_pitch(calibration: Calibration, shape: tuple[int, int]) -> int | 
     lattice, count = calibration.lattice, round(calibration.lattice.pitch)
     drift = abs(lattice.basis - [[count, 0], [0, count]]).max() * max(shape) / count
     centred = all(abs((x + 0.5) % count - count / 2) < 0.2 * count for x in lattice.origin)
-    return (
-        count
-        if not calibration.fourier
-        and drift < 0.5 + 3 * (calibration.residual or 0)
-        and centred
-        and shape[0] % count == shape[1] % count == 0
-        else None
-    )
+    lined_up = centred and drift < 0.5 + 3 * (calibration.residual or 0)
+    return count if lined_up and shape[0] % count == shape[1] % count == 0 else None
 
 
 def _from_mosaic(stack: Stack, grid: tuple[int, int], layout: str) -> LightField:

@@ -10,10 +10,11 @@ import numpy as np
 from ..errors import LapepiError
 from ..files import PathLike
 from ..lightfield import LightField
+from ..results import Export
 from .calibrations import read_optics
+from .exports import restore
 from .frames import from_frames
 from .hints import Hints
-from .hyperstack import Export, restore
 from .problems import NeedsHints, reading
 from .sources import Source, holds_frames, open_files, open_source
 from .views import from_views

@@ -85,9 +85,8 @@ def _open_folder(folder: Path, hints: Hints) -> Source:
         if export.is_export(folder):
             return Source(export.open_export(folder), hints)
     pictures = pictures_in(folder)
-    pictures = [
-        path for path in pictures if not path.name.lower().endswith(".lf.tif")
-    ] or pictures  # results saved there
+    # Results that were saved beside their source are not part of it.
+    pictures = [path for path in pictures if not path.name.lower().endswith(".lf.tif")] or pictures
     if not pictures:
         stack, absent = folders.stack_of_views(folder, folders.time_points_in(folder))
         return Source(stack, hints, frozenset(absent))

@@ -19,6 +19,8 @@ from .stack import Stack
 def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> LightField:
     """`absent` lists the pages for which a folder has no file."""
     stack = _with_views_as_pages(stack, hints.grid)
+    if hints.grid and stack.grid not in (None, hints.grid):
+        raise LapepiError(f"Its own grid is {stack.grid}, not {hints.grid}: leave it out, or transpose.")
     present = [page for page in range(stack.pages) if page not in absent]
     grid, serpentine, notes = hints.grid or stack.grid, bool(hints.serpentine), []
     if grid is None:

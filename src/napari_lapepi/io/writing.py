@@ -7,9 +7,9 @@ from typing import Literal, Protocol, get_args
 from ..errors import LapepiError, Progress
 from ..files import PathLike, replacing
 from ..lightfield import Array, LightField, as_light_field
-from ..results import DepthMap, FocalStack
+from ..results import DepthMap, Export, FocalStack
 from . import imagej, ome_zarr, view_folder
-from .hyperstack import Export, Hyperstack, hyperstack_of
+from .hyperstack import Hyperstack, hyperstack_of
 from .pictures import TIFF_SUFFIXES
 
 ExportLayout = Literal["stack", "lenslet-mosaic", "view-mosaic", "views"]

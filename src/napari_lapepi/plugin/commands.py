@@ -7,10 +7,10 @@ from napari.layers import Layer
 from napari.viewer import ViewerModel
 
 from ..errors import LapepiError, Progress
-from ..io.hyperstack import Export
 from ..lazy import fits_in_memory
 from ..lightfield import LightField
 from ..reconstruction import Plan, Settings, reconstruct
+from ..results import Export
 from .layers import LayerData, heat_layers, holds_views, layers_for, whole_item
 from .viewer import show
 

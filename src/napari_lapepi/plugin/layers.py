@@ -14,10 +14,9 @@ from napari.layers import Image
 from ..display import contrast_limits, field_limits
 from ..errors import LapepiError
 from ..io import Hints
-from ..io.hyperstack import Export
 from ..io.stack import Stack
 from ..lightfield import Array, LightField, as_light_field
-from ..results import DepthMap, FocalStack
+from ..results import DepthMap, Export, FocalStack
 
 KEY = "napari-lapepi"
 LAYOUT = "TZVUYX"

@@ -44,8 +44,8 @@ class Frame:
         # Gains that are powers of two change no digit, and keep very dim or bright floats within float32.
         central = self._source[sparse.central_view]
         self._gain = 2.0 ** -int(np.frexp(float(np.abs(central).max()))[1])
-        present = np.argwhere(~sparse.missing)
-        self._non_negative = central.dtype.kind == "f" and all(self._source[v, u].min() >= 0 for v, u in present)
+        lowest = (self._source[v, u].min() for v, u in np.argwhere(sparse.lit))
+        self._non_negative = central.dtype.kind == "f" and min(lowest, default=0) >= 0
         parallax = measure_parallax(self._source, sparse.lit)
         self._crossed = parallax.crossed
         levels = plan.settings.levels or levels_for(parallax.largest)
@@ -61,11 +61,8 @@ class Frame:
         lit = self._lit[math.floor(v)] & self._lit[math.ceil(v)]
         if v % 1:
             reach = len(lit) if self._interpolator.whole_rows else 2
-            self._fill_columns(
-                v,
-                [u for u in range(len(lit)) if any(u == at or (at % 1 and abs(u - at) < reach) for at in us)],
-                len(us) > 1,
-            )
+            needed = [u for u in range(len(lit)) if any(u == at or (at % 1 and abs(u - at) < reach) for at in us)]
+            self._fill_columns(v, needed, in_order=len(us) > 1)
         line = Line(lambda u: self._anchors[v, u] if v % 1 else self._given(int(v), u), lit)
         (views,) = self._along([line], us, self._crossed, self._scene)
         stacked = torch.stack([view.pixels for view in views]).movedim(1, -1)
@@ -125,9 +122,8 @@ class Frame:
                 requests.append(Request(pixels, len(members), [at - members[0] for at in wanted]))
                 owners += [(view, result, at) for at in wanted]
 
-        for (view, result, at), made in zip(
-            owners, self._interpolator(requests, scene) if requests else [], strict=True
-        ):
+        answers = self._interpolator(requests, scene) if requests else []
+        for (view, result, at), made in zip(owners, answers, strict=True):
             result[at] = made = made.turned() if turn else made
             if made.uncertainty is not None:  # what was uncertain in its sources stays so
                 inherited = torch.lerp(_doubt(view(int(at))), _doubt(view(int(at) + 1)), at % 1)
@@ -147,13 +143,10 @@ class Frame:
                 first = int(before[-1]) % gap
                 wider = 0 if self._plan.settings.levels else (gap - 1).bit_length()  # a gap multiplies the disparity
                 scene = self._scene._replace(levels=min(self._scene.levels + wider, MAX_LEVELS), reach=None)
-                guesses += self._along(
-                    [_every(line, first, gap)], [(index - first) / gap], down != self._crossed, scene
-                )[0]
-        pixels, doubts = (
-            torch.stack(parts).mean(0) for parts in zip(*((g.pixels, _doubt(g)) for g in guesses), strict=True)
-        )
-        return View(pixels, doubts)
+                position, turn = (index - first) / gap, down != self._crossed
+                guesses += self._along([_every(line, first, gap)], [position], turn, scene)[0]
+        pixels, doubts = [guess.pixels for guess in guesses], [_doubt(guess) for guess in guesses]
+        return View(torch.stack(pixels).mean(0), torch.stack(doubts).mean(0))
 
 
 def _upload(source: NDArray, gain: float, workspace: Workspace, v: int, u: int) -> View:

@@ -85,7 +85,15 @@ class FlowInterpolator(Interpolator):
             views = torch.stack([view for views, _ in sources[batch] for view in views]).unflatten(0, (-1, 4))
             place = torch.tensor([place for _, place in sources[batch]], dtype=views.dtype).to(views.device)
             result = self._network(
-                views, place[:, 0], place[:, 1:], scene.levels, scene.guide, pixels, self._uncertainty, scene.reach
+                views,
+                place[:, 0],
+                place[:, 1:],
+                scene.levels,
+                guide=scene.guide,
+                pixels=pixels,
+                uncertainty=self._uncertainty,
+                reach=scene.reach,
+                fewer_rows=scene.levels <= 4,  # only large disparities gain from more
             )
             return list(map(View, result.view, result.uncertainty if self._uncertainty else [None] * len(views)))
 

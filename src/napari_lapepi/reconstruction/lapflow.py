@@ -55,6 +55,7 @@ class LapFlow(nn.Module):
         pixels: int | None = None,
         uncertainty: bool = True,
         reach: float | None = None,
+        fewer_rows: bool = False,
     ) -> Synthesis:
         """Synthesize views.
 
@@ -75,6 +76,8 @@ class LapFlow(nn.Module):
             Work on strips of about this size, which bounds the memory and leaves the result as it is.
         reach
             The largest disparity to search for outright, if less than that of the levels.
+        fewer_rows
+            Align the finest level on a quarter of the rows rather than half of them, at half the cost.
         """
         ones = torch.ones_like(position)
         present = torch.stack([outer[:, 0], ones, ones, outer[:, 1]], 1)
@@ -85,26 +88,31 @@ class LapFlow(nn.Module):
         pyramid = [grey_of(views, guide)]
         for level in range(1, max(levels, 2)):
             pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
+        half = pyramid[1].shape[-2:]
+        if fewer_rows:
+            pyramid[1] = shrink(pyramid[1].mT, rows=False).mT.contiguous()
         coarsest = pyramid[-1][:, :1]
         disparity = torch.zeros_like(coarsest).expand(-1, 2, -1, -1)
         drift = torch.zeros_like(coarsest)
         state = drift.expand(-1, self.config["aligner_width"], -1, -1)
         found: list[Level] = []
         for level in range(levels - 1, 0, -1):
-            shape = pyramid[level].shape[-2:]
+            shape, row_step = pyramid[level].shape[-2:], 2 if level == 1 and not fewer_rows else 4
             inputs = (
                 pyramid[level],
                 inherit(disparity, shape),
-                enlarge(drift, shape) * (2 if level < _ROW_HALVINGS else 1),
+                enlarge(drift, shape) * (4 / row_step),
                 enlarge(self.aligner.recall(state), shape),
             )
-            max_drift = MAX_DRIFT / 2 ** min(level, _ROW_HALVINGS)
+            max_drift = MAX_DRIFT / row_step
             align = partial(
                 self.aligner, radius=math.ceil((reach or 2**levels) / 2**level), max_drift=max_drift, **context
             )
             disparity, drift, state, candidates, weights = in_strips(align, inputs, pixels and pixels // 2, _HALO // 2)
             found.insert(0, Level(disparity, drift, candidates, weights))
 
+        if fewer_rows:
+            disparity, drift, state = enlarge(disparity, half), enlarge(2 * drift, half), enlarge(state, half)
         motion = 2 * enlarge(torch.cat([disparity, drift], 1), views.shape[-2:])
         blend = partial(self.blender, guide=guide, uncertainty=uncertainty, **context)
         view, doubt = in_strips(blend, (views, motion[:, :2], motion[:, 2:], state), pixels, _HALO)

@@ -16,8 +16,8 @@ def random_rgbd(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> tup
     y, x = np.indices(shape) - np.array(shape)[:, None, None] / 2
     image, depth = np.zeros((*shape, 3)), np.zeros(shape)
     level, palette = rng.uniform(0.1, 0.4), rng.random((3, 3))
-    for index in range(rng.integers(1, 6)):
-        coverage = outline(rng, shape).numpy() if index else np.ones(shape)
+    for index in range(rng.integers(2, 5)):
+        coverage = _silhouette(rng, shape) if index else np.ones(shape)
         solid = coverage > 0.5
         size = log_uniform(rng, 15, 120)
         folds = clouds(rng, shape, size, log_uniform(rng, 0.4, 2.5)).numpy()
@@ -29,7 +29,7 @@ def random_rgbd(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> tup
             relief += np.sqrt(np.minimum(ndimage.distance_transform_edt(solid), 16)) * rng.uniform(0, 0.008)
         level += log_uniform(rng, 0.015, 0.25) * (index > 0)
 
-        if rng.random() < 0.6:  # otherwise it has the colours of what is behind it
+        if rng.random() < 0.7:  # otherwise it has the colours of what is behind it
             palette = rng.random((3, 3))
         first, second = (texture(rng, shape, pictures).numpy()[..., None] for _ in range(2))
         paint = (
@@ -46,11 +46,24 @@ def random_rgbd(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> tup
     if rng.random() < 0.2:
         image = image.mean(2, keepdims=True).repeat(3, 2)
     image = ndimage.shift(image, (*rng.normal(0, 0.4, 2), 0), order=1, mode="nearest")  # the sensors never quite agree
-    image = ndimage.gaussian_filter(image, (blur := rng.uniform(0, 0.7), blur, 0)) * rng.uniform(0.5, 1.1)
+    image = ndimage.gaussian_filter(image, (blur := rng.uniform(0, 0.7), blur, 0)) * rng.uniform(0.7, 1.2)
     step = log_uniform(rng, 5e-4, 8e-3)
     return (image + rng.normal(0, log_uniform(rng, 0.003, 0.025), image.shape)).astype(np.float32), np.rint(
         depth / step
     ) * step
+
+
+def _silhouette(rng: Generator, shape: Shape) -> NDArray:
+    """An object's coverage: mostly large and smooth, at times as ragged or thin as foliage."""
+    if rng.random() < 0.25:
+        return outline(rng, shape).numpy()
+    y, x = np.indices(shape) - rng.uniform(0, shape)[:, None, None]
+    sides = [
+        y * np.sin(turn) + x * np.cos(turn) + rng.uniform(0, 20)
+        for turn in rng.uniform(0, 2 * np.pi, rng.integers(1, 4))
+    ]
+    size = log_uniform(rng, 20, 100)
+    return np.clip(np.min(sides, 0) + clouds(rng, shape, size).numpy() * size * rng.uniform(0, 0.2) + 0.5, 0, 1)
 
 
 def random_holes(rng: Generator, depth: NDArray) -> NDArray[np.bool_]:

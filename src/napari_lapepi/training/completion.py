@@ -33,13 +33,17 @@ _PENALTY = 10.0
 
 @dataclass(frozen=True)
 class LossWeights:
-    """The defaults are the best row of Table 5.1. `dct` weighs that term within the reconstruction loss."""
+    """The defaults are the best row of Table 5.1. `dct` weighs that term within the reconstruction loss.
+
+    `choice` is our addition, without which the generator settles on one guess and stops learning.
+    """
 
     reconstruction: float = 100.0
     adversarial: float = 0.01
     feature: float = 0.01
     domain: float = 0.01
     dct: float = 1.0
+    choice: float = 1.0
 
 
 class Ensemble(nn.Module):
@@ -96,9 +100,11 @@ def stages(
     def learn_completion(rng: Generator, index: int) -> float:
         batch = torch.stack([source.draw(rng) for _ in range(_BATCH)]).to(device).float()
         candidates, features, whole, truth, holes = batch.split([CANDIDATES, FEATURES, 7, 1, 1], 1)
-        result, bottleneck = networks.generator(candidates, features)
+        result, bottleneck, choices = networks.generator(candidates, features)
         reconstruction = ((result - truth).abs() * holes).mean() + weights.dct * _dct(result - truth).abs().mean()
-        loss = weights.reconstruction * reconstruction
+        loss = weights.reconstruction * reconstruction + weights.choice * _choice_loss(
+            choices, candidates, truth, holes
+        )
         if weights.feature:
             complete = networks.generator.body.encode(F.pad(whole, (0, 0, 0, 0, 0, FEATURES - 7)))[-1]
             loss = loss + weights.feature * (bottleneck - complete).abs().mean()
@@ -120,6 +126,13 @@ def stages(
             "depth completion", steps, learn_completion, [optimizers[name] for name in ("generator", "image", "domain")]
         ),
     ]
+
+
+def _choice_loss(choices: Tensor, candidates: Tensor, truth: Tensor, holes: Tensor) -> Tensor:
+    """Cross-entropy against the guesses that are right, which also teaches those that have no weight yet."""
+    right = (-3 * torch.log1p((candidates - truth).abs() / 0.004)).softmax(1)
+    stakes = holes * (0.2 + 20 * (candidates[:, 1:2] - truth).abs()).clamp(max=2)
+    return -((choices * right).sum(1, keepdim=True) * stakes).mean()
 
 
 def _critic() -> nn.Module:

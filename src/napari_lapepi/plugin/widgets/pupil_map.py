@@ -22,11 +22,7 @@ class PupilMap(QWidget):
         self.setToolTip("One dot for each view. Drag to move the viewpoint.")
 
     def show_field(self, field: LightField | None, current: tuple[int, int] = (0, 0)) -> None:
-        self.states = (
-            np.select([~field.lit, field.measured], ["dark", "measured"], "synthesized")
-            if field
-            else np.empty((0, 0), str)
-        )
+        self.states = field.states if field else np.empty((0, 0), str)
         self.current = current
         self.update()
 
@@ -49,7 +45,7 @@ class PupilMap(QWidget):
             painter.setPen(Qt.PenStyle.NoPen)
             for (v, u), state in np.ndenumerate(self.states):
                 radius = self._cell * (0.4 if state == "measured" else 0.28)
-                painter.setBrush(QColor(COLOURS[state]))
+                painter.setBrush(QColor(COLOURS.get(state, COLOURS["dark"])))
                 painter.drawEllipse(self.centre_of(v, u), radius, radius)
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.setPen(QPen(QColor("#e0409a"), 2))
