@@ -6,6 +6,7 @@ from pathlib import Path
 
 import napari
 from PIL import Image
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_lapepi.plugin.widgets.worker import Worker
@@ -21,6 +22,7 @@ def settle():
     quiet = time.monotonic()
     while time.monotonic() - quiet < 0.5:
         QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         time.sleep(0.01)
         if any(worker.busy for worker in panel.findChildren(Worker)):
             quiet = time.monotonic()

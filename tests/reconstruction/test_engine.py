@@ -5,6 +5,7 @@ from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
 from napari_lapepi.reconstruction import engine, workspace
+from napari_lapepi.reconstruction.interpolators import Request, Scene, interpolator_for
 from napari_lapepi.reconstruction.lapflow import LapFlow
 
 networks = pytest.mark.parametrize("model", ["lapflow", "lapepi"])
@@ -88,6 +89,17 @@ def test_half_precision_keeps_16_bit_counts(model, monkeypatch):
     assert (half != full).any()
     assert abs(20 * np.log10(error(half, truth) / error(full, truth))) < 0.05
     np.testing.assert_array_equal(half[:, ::3], truth[:, ::3])
+
+
+@networks
+def test_no_tensor_is_left_behind_on_the_cpu(model):
+    """PyTorch's meta device computes nothing, but refuses mixed devices as a GPU does."""
+    space = workspace.Workspace(torch.device("meta"))
+    space.half = True
+    interpolate = interpolator_for(lapepi.Settings(model=model, uncertainty=model == "lapflow"), space)
+    view, guide = space.upload(np.ones((3, 20, 30))), space.upload(np.ones(3))
+    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide))
+    assert [(view.pixels.shape, view.pixels.dtype) for view in views] == [((3, 20, 30), torch.float32)] * 2
 
 
 def test_the_callers_torch_settings_are_left_alone():

@@ -50,8 +50,12 @@ def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:
     grid = x.new_empty(2, *size)
     for axis, (places, length) in enumerate(((x, shape[1]), (y, shape[0]))):
         grid[axis] = torch.add(places.new_full((), 1 / length - 1), places, alpha=2 / length)
+    if images.is_mps:  # which has lacked border padding; keeping within the outer pixels' centres is the same
+        for axis, length in enumerate(images.shape[:1:-1]):
+            grid[axis].clamp_(1 / length - 1, 1 - 1 / length)
     grid = grid.view(2, size[0], -1, size[-1]).permute(1, 2, 3, 0)
-    return F.grid_sample(images, grid, padding_mode="border", align_corners=False).view(*images.shape[:2], *size[1:])
+    samples = F.grid_sample(images, grid, padding_mode="zeros" if images.is_mps else "border", align_corners=False)
+    return samples.view(*images.shape[:2], *size[1:])
 
 
 def residual_layers(layers: nn.ModuleList, state: Tensor) -> Tensor:

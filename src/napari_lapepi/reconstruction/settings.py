@@ -103,4 +103,4 @@ def reach_for(disparity: float) -> float:
 
 def levels_for(disparity: float) -> int:
     """LapFlow's pyramid levels for a measured disparity."""
-    return next((levels for levels in range(3, MAX_LEVELS) if reach_for(disparity) <= 2**levels), MAX_LEVELS)
+    return next((levels for levels in range(3, MAX_LEVELS) if 1.15 * disparity <= 2**levels), MAX_LEVELS)

@@ -20,7 +20,7 @@ CPU_PIXELS = 200_000
 """Pixels in one batch on a CPU: enough to hide Python's overhead, few enough to stay in the cache."""
 _BYTES_PER_PIXEL = 1500
 """A generous bound on what LapFlow needs for each pixel in a batch."""
-_FEWEST_PIXELS = 2000
+_FEWEST_PIXELS = 1000
 _MOST_WORKERS = 4
 _ROUND = 4
 """Batches for each worker between two chances to cancel."""

@@ -36,6 +36,7 @@ class Step(mg.Container):
         self._running = group(self._bar, self.cancel, row=True)
         self.worker.progressed.connect(self._show_progress)
         self.worker.failed.connect(self.say)
+        self.worker.stopped.connect(self._show_cancelled)
         self.worker.idle.connect(self._show_idle)
 
     def lay_out(self, *contents: mg.Widget | QWidget) -> None:
@@ -113,6 +114,9 @@ class Step(mg.Container):
 
     def _show_progress(self, share: float) -> None:
         self._bar.value = round(1000 * share)
+
+    def _show_cancelled(self) -> None:
+        self.say("Cancelled.")
 
     def _show_idle(self) -> None:
         self._running.visible, self._running_on = False, None

@@ -39,6 +39,7 @@ class Worker(QObject):
 
     progressed = Signal(float)
     failed = Signal(str)
+    stopped = Signal()
     idle = Signal()
 
     def __init__(self, parent: QObject) -> None:
@@ -81,7 +82,7 @@ class Worker(QObject):
                 raise Cancelled  # a string reports a file that has been written, and is still true
             done(result)
         except Cancelled:
-            self.failed.emit("Cancelled.")
+            self.stopped.emit()
         except Exception as error:
             self.failed.emit(explain(error))
         if following:
