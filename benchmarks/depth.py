@@ -42,9 +42,8 @@ def focal_stacks() -> None:
     depths = np.linspace(-150, 150, 21)
     wanted = lapepi.refocus(truth, depths).data
     sparse = truth.select(every=3)
-    for name, field in {"sparse": sparse} | {
-        m: lapepi.reconstruct(sparse, model=m) for m in ("linear", "lapepi", "lapflow")
-    }.items():
+    dense = {model: lapepi.reconstruct(sparse, model=model) for model in ("linear", "lapepi", "lapflow")}
+    for name, field in ({"sparse": sparse} | dense).items():
         error = np.square(lapepi.refocus(field, depths).data - wanted).mean()
         print(f"focal stack from {name} views: {10 * np.log10(wanted.max() ** 2 / error):.1f} dB")
 

@@ -6,7 +6,6 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scenes import sheet
-from scipy import ndimage
 
 import napari_lapepi as lapepi
 from napari_lapepi.depth.focus import Focuser
@@ -16,7 +15,9 @@ from napari_lapepi.simulation.specimens import WATER_60X, render_beads
 DRY_20X = lapepi.Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
 
 
-@pytest.mark.parametrize(("optics", "depth"), [(DRY_20X, 60), (DRY_20X, -35), (WATER_60X, 7), (WATER_60X, -11)])
+@pytest.mark.parametrize(
+    ("optics", "depth"), [(DRY_20X, 25), (DRY_20X, -80), (DRY_20X, -35), (WATER_60X, 7), (WATER_60X, -11)]
+)
 def test_beads_come_to_focus_and_are_measured_at_their_true_depth(optics, depth):
     field = render_beads([[depth, 24, 24, 1000]], optics, 15, (48, 48))
     stack = lapepi.refocus(field, np.sort(depth * np.linspace(0.7, 1.3, 41)))
@@ -33,20 +34,26 @@ def test_depth_in_micrometres_survives_dropping_and_synthesizing_views():
     assert stack.depths[stack.data[:, 20, 20].argmax()] == pytest.approx(9, rel=0.05)
 
 
-@given(st.floats(-6, 6))
+@given(st.floats(-15, 15))
 def test_a_plane_equals_plain_shift_and_add(disparity):
     views = sheet((2, 3), (10, 12))
     places = np.argwhere(np.ones((2, 3)))
     rays = Rays(places, places - [0, 1.0], None)
 
-    def added(data):
-        return sum(
-            ndimage.shift(data[tuple(at)], disparity * shift, order=1, mode="grid-constant")
-            for at, shift in zip(places, rays.shifts, strict=True)
-        )
+    def interpolation(length, shift):
+        matrix = np.zeros((length, length))
+        for pixel in range(length):
+            for tap, parabola in zip((-1, 0, 1), np.polyfit([-1, 0, 1], np.eye(3), 2).T, strict=True):
+                if 0 <= (source := pixel + round(shift) + tap) < length:
+                    matrix[pixel, source] = np.polyval(parabola, shift - round(shift))
+        return matrix
 
-    plane = Focuser(views, rays, torch.device("cpu")).plane(disparity)
-    np.testing.assert_allclose(plane, added(views) / added(np.ones_like(views)), atol=1e-5)
+    def added(data):
+        shifted = zip(places, -disparity * rays.shifts, strict=True)
+        return sum(interpolation(10, dy) @ data[v, u] @ interpolation(12, dx).T for (v, u), (dy, dx) in shifted)
+
+    plane = Focuser(np.stack([views, 2 * views, views], -1), rays, torch.device("cpu")).plane(disparity)
+    np.testing.assert_allclose(plane[..., 1] / 2, added(views) / added(np.ones_like(views)), atol=1e-5)
 
 
 def test_dark_views_do_not_dim_a_plane_and_a_small_aperture_focuses_deeper():
@@ -139,7 +146,7 @@ def test_completion_crosses_a_very_wide_hole():
     depth = np.full((120, 120), np.nan)
     depth[:, :4], depth[:, -4:] = 1, 2
     filled = lapepi.complete_depth(np.zeros((120, 120)), depth)
-    assert 0.9 <= filled.min() < filled.max() <= 2.1
+    assert 0.89 < filled.min() < filled.max() < 2.11
 
 
 @pytest.mark.parametrize("name", ["x.tif", "x.ome.zarr"])

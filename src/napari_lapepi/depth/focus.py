@@ -1,13 +1,13 @@
 """Refocusing: shifting the views along their rays and averaging them."""
 
-import math
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from .rays import Rays
+
+_BATCH_VALUES = 1_000_000
 
 
 class Focuser:
@@ -17,40 +17,54 @@ class Focuser:
         self._shifts = rays.shifts
         self._shape = views.shape[2:]
         self._views = [
-            torch.from_numpy(np.atleast_3d(views[v, u]).astype(np.float32)).to(device) for v, u in rays.views
+            torch.from_numpy(np.atleast_3d(views[v, u]).astype(np.float32, order="C")).to(device) for v, u in rays.views
         ]
 
+    @torch.inference_mode()
     def plane(self, disparity: float) -> NDArray[np.float32]:
         """(Y, X), then colour if there is any. Each pixel is the mean of the views that see it."""
-        height, width, colours = self._views[0].shape
-        total = self._views[0].new_zeros(height, width * colours)
-        shifts = -disparity * self._shifts
-        for view, (dy, dx) in zip(self._views, shifts.tolist(), strict=True):
-            rows = view.view(height, -1)
-            for top, down in _taps(dy, height):
-                for left, across in _taps(dx, width):
-                    size, stride = (height - abs(top), (width - abs(left)) * colours), rows.stride()
-                    source = rows.as_strided(size, stride, max(top, 0) * stride[0] + max(left, 0) * colours)
-                    total.as_strided(size, stride, max(-top, 0) * stride[0] + max(-left, 0) * colours).add_(
-                        source, alpha=down * across
-                    )
-        coverage = _coverage(shifts[:, 0], height).T @ _coverage(shifts[:, 1], width)
-        return (total.view(height, width, colours).cpu().numpy() / np.maximum(coverage, 1e-6)[..., None]).reshape(
-            self._shape
+        first = self._views[0]
+        height, width, colours = first.shape
+        places = -disparity * self._shifts
+        wholes = np.rint(places).astype(int)
+        taps = _taps(places - wholes)
+        weights = torch.from_numpy((taps[:, 0, :, None] * taps[:, 1, None]).reshape(-1, 9).T.astype(np.float32)).to(
+            first.device
         )
 
+        # Views are moved by whole pixels. One matrix product then sums them for each of the 3×3 taps of the rest.
+        moved = first.new_empty(max(_BATCH_VALUES // first.numel(), 8), height + 2, width + 2, colours)
+        sums = first.new_zeros(9, moved[0].numel())
+        for start in range(0, len(wholes), len(moved)):
+            batch = slice(start, start + len(moved))
+            moved.zero_()
+            for target, view, (dy, dx) in zip(moved, self._views[batch], wholes[batch].tolist(), strict=False):
+                (rows, to_rows), (columns, to_columns) = _overlap(dy, height), _overlap(dx, width)
+                target[to_rows, to_columns] = view[rows, columns]
+            sums.addmm_(weights[:, batch], moved[: len(wholes[batch])].flatten(1))
+        total = first.new_zeros(first.shape)
+        for index, part in enumerate(sums.view(9, *moved.shape[1:])):
+            total += part[index // 3 :, index % 3 :][:height, :width]
+        coverage = _coverage(wholes[:, 0], taps[:, 0], height).T @ _coverage(wholes[:, 1], taps[:, 1], width)
+        return (total.cpu().numpy() / np.maximum(coverage, 0.1)[..., None]).reshape(self._shape)
 
-def _taps(shift: float, length: int) -> list[tuple[int, float]]:
-    """The whole shifts and weights of linear interpolation."""
-    whole = math.floor(shift)
-    taps = (whole, 1 + whole - shift), (whole + 1, shift - whole)
-    return [(step, weight) for step, weight in taps if weight and abs(step) < length]
+
+def _overlap(shift: int, length: int) -> tuple[slice, slice]:
+    """The part of a view that a shift brings within a pixel of the picture, and where it lands."""
+    first = max(shift - 1, 0)
+    last = max(min(length + shift + 1, length), first)
+    return slice(first, last), slice(first + 1 - shift, last + 1 - shift)
 
 
-def _coverage(shifts: NDArray, length: int) -> NDArray[np.float32]:
+def _taps(fractions: NDArray) -> NDArray:
+    """Quadratic interpolation. Linear would blur some shifts more than others, and pull the focus towards the rest."""
+    return np.stack([fractions * (fractions - 1) / 2, 1 - fractions**2, fractions * (fractions + 1) / 2], -1)
+
+
+def _coverage(shifts: NDArray, taps: NDArray, length: int) -> NDArray[np.float32]:
     """(K, length): the share of each shifted pixel's weight that falls within the view."""
-    places = np.arange(length) + shifts[:, None]
-    return np.clip(np.minimum(places + 1, length - places), 0, 1).astype(np.float32)
+    places = np.arange(length) + shifts[:, None, None] + np.arange(-1, 2)[:, None]
+    return (((places >= 0) & (places < length)) * taps[..., None]).sum(1, dtype=np.float32)
 
 
 def sharpest(planes: NDArray) -> NDArray[np.float32]:
