@@ -90,9 +90,17 @@ def browsing(device: str, folder: Path) -> None:
     field = lapepi.LightField(views, "VUYXS", lit=np.hypot(*np.indices((20, 20)) - 9.0) <= 9.55)
     dense = lapepi.reconstruct(field, 8, device=device, lazy=True)
     np.asarray(dense.data[73, 73])
-    for name, path in (("along U", [(73, u) for u in range(74, 90)]), ("along V", [(v, 73) for v in range(74, 90)])):
-        times = [seconds(lambda at=at: np.asarray(dense.data[at])) for at in path]
-        print(f"a new lazy view {name}: {1000 * statistics.median(times):.0f} ms")
+    paths = {
+        "a step along U": [(73, u) for u in range(74, 90)],
+        "a step along V": [(v, 73) for v in range(74, 90)],
+        "a jump away": [(v, v) for v in range(35, 131, 6)],
+    }
+    for name, path in paths.items():
+        times = []
+        for at in path:
+            time.sleep(0.25)  # as between two presses of an arrow key
+            times.append(seconds(lambda at=at: np.asarray(dense.data[at])))
+        print(f"a new lazy view, {name}: {1000 * statistics.median(times):.0f} ms")
     stack = lapepi.refocus(field, np.linspace(-1.03, 1.03, 16), device=device, lazy=True)
     times = [seconds(lambda z=z: np.asarray(stack.data[z])) for z in range(16)]
     print(f"a focal plane from {field.lit.sum()} views: {1000 * statistics.median(times):.0f} ms")

@@ -251,4 +251,5 @@ def cast(values: NDArray, dtype: np.dtype) -> NDArray:
     limits = np.iinfo(dtype)
     if dtype.itemsize > 2:  # float32 cannot hold these limits, and would round past them
         return np.rint(values, dtype=np.float64).clip(limits.min, np.nextafter(limits.max + 1.0, 0)).astype(dtype)
-    return np.rint(values).clip(limits.min, limits.max).astype(dtype)
+    rounded = np.rint(values)
+    return rounded.clip(limits.min, limits.max, out=rounded).astype(dtype)

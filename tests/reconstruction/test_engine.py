@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
 from napari_lapepi.reconstruction import engine, workspace
+from napari_lapepi.reconstruction.frame import Frame
 from napari_lapepi.reconstruction.interpolators import Request, Scene, interpolator_for
 from napari_lapepi.reconstruction.lapflow import LapFlow
 
@@ -40,6 +43,20 @@ def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(monkeypatch):
     for _ in range(2):
         np.asarray(dense.data[70, 70])
     assert sum(made) == 5
+
+
+def test_stepping_along_v_makes_the_next_view_ahead_of_time(monkeypatch):
+    rows, row, ahead = [], Frame.row, threading.Event()
+    monkeypatch.setattr(
+        Frame, "row", lambda self, v, us: rows.append(v) or (v == 0.75 and ahead.set()) or row(self, v, us)
+    )
+    dense = lapepi.reconstruct(sheet((2, 2), (12, 12)), 4, lazy=True)
+    for v in (1, 2):
+        np.asarray(dense.data[v, 1])
+    assert ahead.wait(60)
+    np.asarray(dense.data[3, 1])
+    assert rows[:3] == [0.25, 0.5, 0.75]
+    assert rows.count(0.75) == 1
 
 
 def test_progress_ends_at_its_total_and_can_cancel():

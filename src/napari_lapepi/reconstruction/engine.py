@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -70,9 +71,20 @@ def defer(plan: Plan, device: torch.device, by_rows: bool) -> LightField:
         views, doubts = frame(index[:count]).row(vs[v], [us[u[0]]] if u else us)()
         return (views[0], None if doubts is None else doubts[0]) if u else (views, doubts)
 
+    previous = np.full(len(outer), -2)
+
     def fetch(index: tuple[int, ...], part: int) -> NDArray:
         with lock, torch.inference_mode():
-            return np.asarray(piece(index)[part])
+            pixels = np.asarray(piece(index)[part])
+            step, previous[:] = index - previous, index
+        # A view in a new row needs four others first, so while someone steps along V, stay one view ahead.
+        if not by_rows and abs(step[count]) == np.abs(step).sum() == 1 and 0 <= index[count] + step[count] < len(vs):
+            threading.Thread(target=anticipate, args=(tuple((index + step).tolist()),)).start()
+        return pixels
+
+    def anticipate(index: tuple[int, ...]) -> None:
+        with lock, torch.inference_mode(), suppress(Exception):  # it recurs, and is shown, if the view is asked for
+            piece(index)
 
     data = lazy_array(lambda index: fetch(index, 0), outer, plan.shape[len(outer) :], sparse.data.dtype)
     if not plan.settings.uncertainty:

@@ -51,7 +51,7 @@ class Workspace:
         done = 0
         while done < count:
             self.tick()
-            pixels = int(self.pixels / cost)
+            pixels = int(self.pixels / cost / max(workers / 2, 1))  # more workers must not take more memory
             length = max(min(pixels // size, -(-(count - done) // workers)), 1)
             batches = [slice(start, start + length) for start in range(done, count, length)[: _ROUND * workers]]
             run = torch.inference_mode()(partial(work, pixels=pixels))
