@@ -112,6 +112,13 @@ def test_a_folder_of_frames_has_time_and_channels_but_one_file_is_only_itself(tm
     assert lapepi.read(next(tmp_path.glob("*.tif")), lenslet_pitch=3).axes == "VUYX"
 
 
+def test_the_channels_of_an_ordinary_picture_are_not_taken_for_views(tmp_path):
+    tifffile.imwrite(path := tmp_path / "x.tif", PAGES[:3], imagej=True, metadata={"axes": "CYX"})
+    with pytest.raises(lapepi.LapepiError, match="3 channels"):
+        lapepi.read(path)
+    assert lapepi.read(path, grid=(1, 3)).grid == (1, 3)
+
+
 def test_a_mosaic_is_never_guessed_at(tmp_path):
     tifffile.imwrite(path := tmp_path / "tiles.tif", mosaics.join(VIEWS, "view-mosaic"))
     for hints in ({}, {"grid": (3, 3)}):

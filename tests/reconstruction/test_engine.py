@@ -7,6 +7,7 @@ from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
 from napari_lapepi.reconstruction import engine, workspace
+from napari_lapepi.reconstruction.conservation import Background
 from napari_lapepi.reconstruction.frame import Frame
 from napari_lapepi.reconstruction.interpolators import Request, Scene, interpolator_for
 from napari_lapepi.reconstruction.lapflow import LapFlow
@@ -115,7 +116,7 @@ def test_no_tensor_is_left_behind_on_the_cpu(model):
     space.half = True
     interpolate = interpolator_for(lapepi.Settings(model=model, uncertainty=model == "lapflow"), space)
     view, guide = space.upload(np.ones((3, 20, 30))), space.upload(np.ones(3))
-    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide))
+    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide, Background(0, 0)))
     assert [(view.pixels.shape, view.pixels.dtype) for view in views] == [((3, 20, 30), torch.float32)] * 2
 
 

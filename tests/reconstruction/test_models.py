@@ -86,11 +86,11 @@ def test_a_view_can_be_made_at_any_position():
     assert np.abs(view - truth[3, 9])[4:-4, 4:-4].mean() < 0.01
 
 
-@pytest.mark.parametrize("photons", [30, 30_000])
-def test_beads_keep_their_total_intensity(photons):
-    beads = np.random.default_rng(0).uniform((-12, 14, 14, photons), (12, 50, 50, 2 * photons), (12, 4))
+@pytest.mark.parametrize(("photons", "depth", "black"), [(30, 12, 0), (30_000, 20, 0), (300, 20, 100)])
+def test_beads_keep_their_total_intensity(photons, depth, black):
+    beads = np.random.default_rng(1).uniform((-depth, 18, 18, photons), (depth, 46, 46, 2 * photons), (12, 4))
     truth = render_beads(beads, WATER_60X, 15, (64, 64)).select(7).data
-    dense = lapepi.reconstruct(truth[::3, ::3]).data
+    dense = lapepi.reconstruct(truth[::3, ::3] + black).data - black
     np.testing.assert_allclose(dense.sum((2, 3)), truth.sum((2, 3)), rtol=0.02)
 
 

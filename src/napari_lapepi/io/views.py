@@ -18,6 +18,10 @@ from .stack import Stack
 
 def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> LightField:
     """`absent` lists the pages for which a folder has no file."""
+    if not hints.grid and stack.frames == stack.pages == 1 and stack.channels <= 4:
+        raise NeedsHints(
+            stack.path, f"It is one picture with {stack.channels} channels: if they are views, give grid=(V, U)."
+        )
     stack = _with_views_as_pages(stack, hints.grid)
     if hints.grid and stack.grid not in (None, hints.grid):
         raise LapepiError(f"Its own grid is {stack.grid}, not {hints.grid}: leave it out, or transpose.")
@@ -31,9 +35,8 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
                 f"The parallax of its {len(present)} pictures does not show their grid: give grid=(V, U) (--grid VxU).",
             )
         grid, serpentine = found.grid, found.serpentine if hints.serpentine is None else hints.serpentine
-        notes.append(
-            f"Read as {grid[0]}×{grid[1]} views{' in serpentine order' * serpentine}, judging by their parallax."
-        )
+        reason = ", judging by their parallax" * (stack.pages > 3)
+        notes.append(f"Read as {grid[0]}×{grid[1]} views{' in serpentine order' * serpentine}{reason}.")
     count = grid[0] * grid[1]
     if count < stack.pages or count >= stack.pages + grid[1] or (count > stack.pages and not stack.path.is_dir()):
         raise LapepiError(

@@ -32,6 +32,8 @@ def find_lattice(frame: NDArray, pitch: float | None = None) -> tuple[Lattice, f
     rough = _upright(np.linalg.inv(waves).T)
     # Only the dark gaps between the discs say where the lenslets are: a specimen lights each disc unevenly.
     level = ndimage.uniform_filter(picture, round(np.linalg.norm(rough[0])) | 1)
+    # The blur keeps that clipping from making harmonics, which small lenslets would alias onto the grid's own waves.
+    picture = ndimage.gaussian_filter(picture, 0.8)
     lattice, residual, depth = _fit(np.minimum(picture, 1.1 * level), rough)
     if depth < 0.015 or residual > 0.06 * lattice.pitch or (not lattice.hexagonal and abs(lattice.rotation) > 20):
         raise NoGridFound(f"its pattern of {lattice.pitch:.1f} pixels is too faint or too uneven to be sure of")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..lightfield import cast
 from ..parallax import colour_guide, measure_parallax
+from .conservation import Background, background_level
 from .interpolators import Interpolator, Request, Scene, View
 from .plan import Plan
 from .settings import MAX_LEVELS, levels_for, reach_for
@@ -50,7 +51,9 @@ class Frame:
         self._crossed = parallax.crossed
         levels = plan.settings.levels or levels_for(parallax.largest)
         reach = None if plan.settings.levels else max(reach_for(parallax.largest), 2**levels / 2)
-        self._scene = Scene(levels, reach, workspace.upload(colour_guide(central)))
+        level, floor = background_level(central), 0 if self._non_negative or central.dtype.kind == "u" else -math.inf
+        background = None if level is None else Background(level * self._gain, floor)
+        self._scene = Scene(levels, reach, workspace.upload(colour_guide(central)), background)
 
         self._measured = lru_cache(maxsize=4 * sparse.grid[1])(partial(_upload, self._source, self._gain, workspace))
         self._filled = {(v, u): self._fill(v, u) for v, u in np.argwhere(sparse.missing).tolist()}

@@ -13,6 +13,7 @@ from scipy.interpolate import CubicSpline
 from torch import Tensor
 
 from .. import weights
+from .conservation import Background, conserve
 from .lapepi import SCALE, LapEPINet
 from .lapepi_fast import FastLapEPI
 from .lapflow import LapFlow
@@ -40,6 +41,8 @@ class Scene(NamedTuple):
     """The largest disparity worth searching for, where it was measured."""
     guide: Tensor
     """The weights of the colours in the grey picture that is matched."""
+    background: Background | None = None
+    """Present for sparse fluorescence."""
 
 
 class Request(NamedTuple):
@@ -95,7 +98,10 @@ class FlowInterpolator(Interpolator):
                 reach=scene.reach,
                 fewer_rows=scene.levels <= 4,  # only large disparities gain from more
             )
-            return list(map(View, result.view, result.uncertainty if self._uncertainty else [None] * len(views)))
+            made = result.view
+            if scene.background:
+                made = conserve(made, views, place, scene.background, 2 ** max(scene.levels, 3))
+            return list(map(View, made, result.uncertainty if self._uncertainty else [None] * len(views)))
 
         colours, height, width = sources[0][0][0].shape
         return self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)

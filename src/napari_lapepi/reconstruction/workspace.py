@@ -52,11 +52,13 @@ class Workspace:
         while done < count:
             self.tick()
             pixels = int(self.pixels / cost / max(workers / 2, 1))  # more workers must not take more memory
-            length = max(min(pixels // size, -(-(count - done) // workers)), 1)
+            # One core splits the work as two do, so that both round alike.
+            shares = max(workers, 2) if self.device.type == "cpu" else 1
+            length = max(min(pixels // size, -(-count // shares)), 1)
             batches = [slice(start, start + length) for start in range(done, count, length)[: _ROUND * workers]]
             run = torch.inference_mode()(partial(work, pixels=pixels))
             try:
-                answers = list(pool.map(run, batches) if pool and len(batches) > 1 else map(run, batches))
+                answers = list(pool.map(run, batches) if pool and count > 1 else map(run, batches))
                 results += [item for answer in answers for item in answer]
                 done = batches[-1].stop
                 continue

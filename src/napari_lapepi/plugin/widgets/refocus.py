@@ -5,6 +5,7 @@ from typing import Any
 import napari
 import numpy as np
 from magicgui import widgets as mg
+from qtpy.QtWidgets import QAbstractSpinBox
 
 from ...depth import MAX_PLANES, all_in_focus, refocus
 from ...depth.rays import sine_per_step
@@ -26,7 +27,7 @@ class RefocusWidget(Step):
             step=0.05,
             tooltip="The share of the pupil's radius to use. Less gives a deeper focus.",
         )
-        self.aperture.root_native_widget.setToolTip(self.aperture.tooltip)  # its number box too
+        self.aperture.native.findChild(QAbstractSpinBox).setToolTip(self.aperture.tooltip)
         self.planes = mg.SpinBox(
             label="Planes", min=1, max=MAX_PLANES, value=41, tooltip="How many planes the stack has"
         )
