@@ -13,12 +13,10 @@ from ..io.keyed import folded
 from ..io.problems import read_text, reading
 from ..lightfield import LightField
 from ..reconstruction import Settings
-from ..simulation.specimens import sample
+from ..simulation.specimens import SAMPLE_PREFIX, sample
 from ..validation import Validated
 
 FORMAT_VERSION = 1
-SAMPLE_PREFIX = "sample:"
-"""Names a simulated light field in place of a path, as in "sample:cell"."""
 
 _FILES = ("white", "dark", "calibration", "optics", "weights")
 

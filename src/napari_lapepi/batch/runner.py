@@ -10,7 +10,8 @@ from ..devices import choose_device
 from ..errors import Cancelled, LapepiError, Progress, explain, no_progress, part_of
 from ..files import PathLike, writing
 from ..io.writing import ExportLayout
-from .job import SAMPLE_PREFIX, Job, output_name
+from ..simulation.specimens import SAMPLE_PREFIX
+from .job import Job, output_name
 from .task import Task, releasing_inputs
 
 _SUFFIXES = {"tiff": ".lf.tif", "zarr": ".ome.zarr"}

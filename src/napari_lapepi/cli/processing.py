@@ -14,7 +14,7 @@ from ..batch.runner import reconstruct_file
 from ..errors import LapepiError
 from ..files import replacing
 from ..io import lfdisplay
-from ..io.pictures import open_picture
+from ..io.pictures import TIFF_SUFFIXES, open_picture
 from ..io.writing import ExportLayout, format_for
 from ..lightfield import LightField
 from ..reconstruction import Settings
@@ -199,7 +199,7 @@ def complete(
 ) -> None:
     """Fill the holes of any depth map, guided by its picture."""
     check_free(overwrite, output)
-    if output.suffix.lower() not in (".tif", ".tiff"):
+    if output.suffix.lower() not in TIFF_SUFFIXES:
         raise LapepiError(f"Cannot save a depth map as {output.name}: end the name in .tif.")
     picture, known = (np.asarray(open_picture(path).array()) for path in (image, depth_map))
     with progress_bar("Completing") as progress:

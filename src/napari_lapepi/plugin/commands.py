@@ -36,7 +36,7 @@ def reconstruct_layer(viewer: ViewerModel | None = None, layer: Layer | None = N
         raise LapepiError("There is no viewer: pass one.")
     progress, lazy = options.pop("progress", None), options.pop("lazy", False)
     field = light_field_of(layer or viewer.layers.selection.active)
-    settings = options.pop("settings", Settings()).updated(**options) if "settings" in options else Settings(**options)
+    settings = options.pop("settings").updated(**options) if "settings" in options else Settings(**options)
     return show(viewer, dense_layers(field, settings, lazy, progress))[-1]
 
 

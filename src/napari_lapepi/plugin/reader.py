@@ -56,7 +56,7 @@ def open_layers(path: Paths, hints: Hints) -> tuple[list[LayerData], str]:
 
 
 def _sample(name: str) -> list[LayerData]:
-    return layers_for(specimens.sample(name), Origin(f"sample:{name}", Hints()))
+    return layers_for(specimens.sample(name), Origin(specimens.SAMPLE_PREFIX + name, Hints()))
 
 
 cell_sample, beads_sample, leaves_sample = (partial(_sample, name) for name in ("cell", "beads", "leaves"))

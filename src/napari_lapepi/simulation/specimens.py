@@ -13,6 +13,9 @@ from ..lenslets.lattice import Lattice
 from ..lightfield import LightField
 from ..optics import Geometry, Optics
 
+SAMPLE_PREFIX = "sample:"
+"""Names a simulated light field in place of a path, as in "sample:cell"."""
+
 WATER_60X = Optics(pitch=100, focal_length=2500, magnification=60, na=1.2, medium_index=1.35)
 
 
