@@ -37,6 +37,7 @@ def test_reconstruct_equals_the_api_and_overwrites_only_when_told_to(cli, stack)
         (["[red]stack.tif", "o.lf.tif", "--grid", "seven"], "VxU"),
         (["[red]stack.tif", "o.lf.tif", "--device", "cuda:97"], "no device"),
         (["[red]stack.tif", "o.lf.tif", "--central", "1"], "single view"),
+        (["sample:cell", "o.lf.tif", "--flip-u"], "leave out flip_u"),
         (["[red]stack.tif", "o.png"], ".lf.tif"),
         (["[red]stack.tif", "nowhere/o.lf.tif"], "folder does not exist"),
         (["[red]stack.tif", "[red]stack.tif", "--overwrite"], "destroy the input"),

@@ -1,4 +1,4 @@
-"""Writing files so that a result is either complete or absent."""
+"""Stored files: writing them so that a result is either complete or absent, and refusing those of later releases."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,16 @@ from tempfile import TemporaryDirectory
 from .errors import LapepiError
 
 PathLike = str | os.PathLike[str]
+
+
+def check_folder(path: Path) -> None:
+    if not path.absolute().parent.is_dir():
+        raise LapepiError(f"Cannot write {path}, because its folder does not exist: make the folder first.")
+
+
+def check_version(stored: int, known: int, subject: object = "It") -> None:
+    if stored > known:
+        raise LapepiError(f"{subject} was written by a later release: upgrade napari-lapepi.")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import LapepiError
+from .files import check_version
 from .optics import Geometry, Optics
 from .pupil import lit_views
 
@@ -222,8 +223,7 @@ class LightField:
     @classmethod
     def described(cls, data: Array, description: dict[str, Any]) -> "LightField":
         """The reverse of `description`."""
-        if description["format_version"] > FORMAT_VERSION:
-            raise LapepiError("It was written by a later release: upgrade napari-lapepi.")
+        check_version(description["format_version"], FORMAT_VERSION)
         masks: dict[str, Any] = {name: np.array([list(row) for row in description[name]]) == "1" for name in _MASKS}
         return cls(
             data,

@@ -51,6 +51,19 @@ def test_a_lenslet_file_survives_saving_and_retyping(tmp_path, x, pitch, rotatio
     )
 
 
+def test_saving_a_lenslet_file_does_not_cost_the_optics_beside_it(tmp_path):
+    calibration = lapepi.Calibration(lattice=lapepi.Lattice.regular((7, 7), 15, 0), optics=WATER_60X)
+    (theirs := tmp_path / "A-Optics.txt").write_text(text := OPTICS["x-optics.txt"] + "\n# measured in May")
+    other = calibration.updated(optics=WATER_60X.updated(magnification=40))
+    with pytest.raises(lapepi.LapepiError, match=r"A-Optics\.txt holds other optics"):
+        lapepi.save_calibration(other, path := tmp_path / "a-lenslet.txt")
+    assert not path.exists()
+    lapepi.save_calibration(calibration, path)
+    assert theirs.read_text() == text
+    lapepi.save_calibration(other, path, replace_optics=True)
+    assert lapepi.read_optics(theirs) == other.optics
+
+
 @given(st.integers(1, 99), st.integers(1, 99), st.data())
 def test_the_hci_grid_reads_the_same_however_it_was_saved(tmp_path, rows, columns, data):
     text = f"[meta]\nscene = 100%\n[extrinsics]\nnum_cams_x = {columns}\n num_cams_y = {rows} ; rows"

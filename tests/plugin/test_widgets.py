@@ -14,6 +14,7 @@ from qtpy.QtWidgets import (
     QFileDialog,
     QLabel,
     QLineEdit,
+    QMessageBox,
     QSlider,
 )
 from scenes import counts, sheet
@@ -207,6 +208,22 @@ def test_check_my_data_speaks_plainly_and_adds_maps(viewer, user, source):
     assert viewer.layers[-1]._slice.image.raw.any()
     user.press(step.save, saving_as="report.csv")
     assert "lapflow" in Path("report.csv").read_text()
+
+
+def test_the_check_uses_the_chosen_pyramid(viewer, user, source):
+    user["Reconstruct"].form.levels.value = 1
+    user.press(user["Check"].start)
+    assert user["Check"].status.value.endswith(lapepi.evaluate(VIEWS, levels=1).verdict("lapflow"))
+
+
+@pytest.mark.parametrize("answer", ["Yes", "No"])
+def test_other_optics_are_replaced_only_after_asking(viewer, user, monkeypatch, answer):
+    step = user["Calibrate"]
+    step.show_calibration(lapepi.Calibration(lattice=lapepi.Lattice.regular((7, 7), 15, 0), optics=WATER_60X))
+    Path("a-optics.txt").write_text("mine")
+    monkeypatch.setattr(QMessageBox, "exec", lambda box: getattr(QMessageBox.StandardButton, answer))
+    user.press(step.save, saving_as="a-lenslet.txt")
+    assert Path("a-lenslet.txt").exists() == (Path("a-optics.txt").read_text() != "mine") == (answer == "Yes")
 
 
 def test_refocusing_gives_a_live_slider_and_depth_a_coloured_map(viewer, user, source):

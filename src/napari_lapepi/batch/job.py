@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import LapepiError
-from ..files import PathLike, replacing
+from ..files import PathLike, check_version, replacing
 from ..io import Hints, read
 from ..io.keyed import folded
 from ..io.problems import read_text, reading
@@ -27,6 +27,10 @@ class Job(Validated):
 
     def open(self, source: PathLike) -> LightField:
         if str(source).startswith(SAMPLE_PREFIX):
+            if hints := self.read.chosen():
+                raise LapepiError(
+                    f"{source} is not a file, so options for reading do nothing: leave out {', '.join(hints)}."
+                )
             return sample(str(source).removeprefix(SAMPLE_PREFIX))
         return read(source, **dict(self.read))
 
@@ -41,8 +45,7 @@ class Job(Validated):
         path = Path(path)
         with reading(path):
             sections = folded(json.loads(read_text(path)))
-            if sections.pop("format_version", FORMAT_VERSION) > FORMAT_VERSION:
-                raise LapepiError("It was written by a later release: upgrade napari-lapepi.")
+            check_version(sections.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
             return cls(**{name: _resolved(folded(values), path.parent) for name, values in sections.items()})
 
     def as_python(self, source: PathLike) -> str:

@@ -1,7 +1,8 @@
 """The commands that make files."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 import tifffile
@@ -13,11 +14,11 @@ from ..batch import Job, Outcome, run_batch
 from ..batch.runner import reconstruct_file
 from ..errors import LapepiError
 from ..files import replacing
-from ..io import lfdisplay
 from ..io.pictures import TIFF_SUFFIXES, open_picture
 from ..io.writing import ExportLayout, format_for
 from ..lightfield import LightField
 from ..reconstruction import Settings
+from ..results import FocalStack
 from .options import Device, Output, Overwrite, Source, reads, reconstructs
 from .terminal import check_free, progress_bar, say
 
@@ -122,10 +123,9 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Find the lenslet grid, and save it for later frames."""
-    stanford = optics and output.name.lower().endswith(lfdisplay.LENSLET_SUFFIX)
-    check_free(overwrite, output, lfdisplay.optics_path(output) if stanford else None)
+    check_free(overwrite, output)
     calibration = io.calibrate(white, dark, optics=optics, lenslet_pitch=lenslet_pitch, specimen=specimen)
-    io.save_calibration(calibration, output)
+    io.save_calibration(calibration, output, replace_optics=overwrite)
     say(f"Found a {calibration}.\nWrote {output}")
 
 
@@ -161,7 +161,8 @@ def refocus(
         io.write(stack, output, progress=progress)
     say(f"Wrote {output}: {len(stack.depths)} planes from {stack.depths[0]:.3g} to {stack.depths[-1]:.3g} {stack.unit}")
     if all_in_focus:
-        say(f"Wrote {io.write(depth_tools.all_in_focus(stack), all_in_focus)}")
+        computed = replace(stack, data=cast(FocalStack, io.load(output)).data)
+        say(f"Wrote {io.write(depth_tools.all_in_focus(computed), all_in_focus)}")
 
 
 @reads

@@ -9,6 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from ..errors import LapepiError, Progress
+from ..files import check_folder
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its complaints reach the user as our own errors
 
@@ -46,5 +47,4 @@ def check_free(overwrite: bool, *paths: Path | None) -> None:
     for path in given:
         if path.exists() and not overwrite:
             raise LapepiError(f"{path} exists: choose another name, or add --overwrite.")
-        if not path.absolute().parent.is_dir():
-            raise LapepiError(f"Cannot write {path}, because its folder does not exist: make the folder first.")
+        check_folder(path)

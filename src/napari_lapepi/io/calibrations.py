@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LapepiError
-from ..files import PathLike, replacing
+from ..files import PathLike, check_version, replacing
 from ..lenslets.calibration import FORMAT_VERSION, Calibration, HexagonalViews, find_calibration, grey
 from ..lenslets.detection import NoGridFound
 from ..optics import Optics
@@ -80,11 +80,14 @@ def correction_frame(path: Path, shape: tuple[int, ...] | None = None) -> NDArra
     return frame
 
 
-def save_calibration(calibration: Calibration, path: PathLike) -> None:
-    """Save as JSON or, under a name that ends in -lenslet.txt, in LFDisplay's format."""
+def save_calibration(calibration: Calibration, path: PathLike, *, replace_optics: bool = False) -> None:
+    """Save as JSON or, under a name that ends in -lenslet.txt, in LFDisplay's format.
+
+    That keeps the optics in NAME-optics.txt. If it exists with other values, it takes `replace_optics` to save.
+    """
     path = Path(path)
     if path.name.lower().endswith(lfdisplay.LENSLET_SUFFIX):
-        lfdisplay.write_calibration(calibration, path)
+        lfdisplay.write_calibration(calibration, path, replace_optics)
         return
     if path.suffix.lower() != ".json":
         raise LapepiError(
@@ -108,8 +111,7 @@ def load_calibration(path: PathLike) -> Calibration:
         return lfdisplay.read_calibration(path)
     with reading(path):
         values = folded(json.loads(read_text(path)))
-        if values.pop("format_version") > FORMAT_VERSION:
-            raise LapepiError("It was written by a later release: upgrade napari-lapepi.")
+        check_version(values.pop("format_version"), FORMAT_VERSION)
         frames = {name: path.parent / values[name] for name in ("white", "dark") if values.get(name)}
         return Calibration(**(values | frames))
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import LapepiError
+from ..files import check_version
 from ..lazy import assemble
 from ..lightfield import FORMAT_VERSION, LightField
 from ..results import DepthMap, Export, FocalStack
@@ -15,8 +16,7 @@ def restore(stack: Stack) -> Export:
     """The light field, focal stack or depth map that an export holds."""
     assert stack.description is not None
     notes = dict(stack.description)
-    if notes["format_version"] > FORMAT_VERSION:
-        raise LapepiError("It was written by a later release: upgrade napari-lapepi.")
+    check_version(notes["format_version"], FORMAT_VERSION)
     axes, layout, kind = notes["axes"], notes["layout"], notes["kind"]
     dtype = np.dtype(np.float32 if notes["dtype"] == "float64" and stack.dtype != np.float64 else notes["dtype"])
     split = notes["samples"] if len(stack.plane_shape) == 2 else 1  # samples that are stored as channels

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ..errors import LapepiError
-from ..files import replacing
+from ..files import check_folder, replacing
 from ..lenslets.calibration import Calibration
 from ..lenslets.lattice import Lattice
 from ..optics import Optics
@@ -50,25 +50,46 @@ def _lines(text: str) -> list[str]:
 def read_calibration(path: Path) -> Calibration:
     with reading(path):
         lattice = parse_lattice(read_text(path))
-    if not (optics := beside(path, path.name[: -len(LENSLET_SUFFIX)] + OPTICS_SUFFIX)):
+    if not (optics := beside(path, _optics_name(path))):
         return Calibration(lattice=lattice)
     with reading(optics):
         return Calibration(lattice=lattice, optics=parse_optics(read_text(optics)))
 
 
-def write_calibration(calibration: Calibration, path: Path) -> None:
+class OtherOptics(LapepiError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} holds other optics, which would be lost: "
+            "choose another name, or allow that with --overwrite or replace_optics=True."
+        )
+        self.path = path
+
+
+def write_calibration(calibration: Calibration, path: Path, replace_optics: bool) -> None:
     """Write NAME-lenslet.txt and, if the optics are known, NAME-optics.txt."""
     lattice = calibration.lattice
     if lattice.hexagonal or calibration.fourier:
         raise LapepiError("LFDisplay reads only square lenslet grids: save this calibration as .json.")
+    check_folder(path)
+    existing = beside(path, _optics_name(path))
+    optics = None if existing and _says(existing, calibration.optics) else calibration.optics
+    if optics and existing and not replace_optics:
+        raise OtherOptics(existing)
     with replacing(path) as draft:
         values = ",".join(f"{value:.6f}" for value in (*lattice.origin, *lattice.right, *lattice.down))
         draft.write_text(f"({values})\n# ({','.join(_FIELDS)})\n")
-    if calibration.optics:
-        lines = [f"{key} {value:.10g}\n" for key, (_, value) in zip(_OPTICS, calibration.optics, strict=True)]
-        with replacing(optics_path(path)) as draft:
+    if optics:
+        lines = [f"{key} {value:.10g}\n" for key, (_, value) in zip(_OPTICS, optics, strict=True)]
+        with replacing(existing or path.with_name(_optics_name(path))) as draft:
             draft.write_text("".join([*lines[:3], "abbe true\n", *lines[3:]]))
 
 
-def optics_path(lenslet_file: Path) -> Path:
-    return lenslet_file.with_name(lenslet_file.name[: -len(LENSLET_SUFFIX)] + OPTICS_SUFFIX)
+def _says(path: Path, optics: Optics | None) -> bool:
+    try:
+        return parse_optics(read_text(path)) == optics
+    except (OSError, ValueError):
+        return False
+
+
+def _optics_name(lenslet_file: Path) -> str:
+    return lenslet_file.name[: -len(LENSLET_SUFFIX)] + OPTICS_SUFFIX

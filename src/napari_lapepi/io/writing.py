@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, Protocol, get_args
 
 from ..errors import LapepiError, Progress
-from ..files import PathLike, replacing
+from ..files import PathLike, check_folder, replacing
 from ..lightfield import Array, LightField, as_light_field
 from ..results import DepthMap, Export, FocalStack
 from . import imagej, ome_zarr, view_folder
@@ -64,8 +64,7 @@ def prepare(item: Export, path: Path, layout: ExportLayout) -> tuple[Format, Hyp
 
 def format_for(path: Path, layout: ExportLayout = "stack") -> Format:
     """The format that a name asks for, once it is clear that writing there would destroy nothing else."""
-    if not path.absolute().parent.is_dir():
-        raise LapepiError(f"Cannot write {path}, because its folder does not exist: make the folder first.")
+    check_folder(path)
     suffix = path.suffix.lower()
     if layout != "views" and suffix not in (*TIFF_SUFFIXES, ".zarr"):
         raise LapepiError(f"Cannot tell a format from the name {path.name}: end it in .lf.tif or .ome.zarr.")

@@ -23,7 +23,7 @@ from ...lenslets.sampling import lenslet_sampling
 from ...optics import Optics
 from ..layers import layers_for, link_of
 from ..reader import open_layers
-from .parts import Picture, ask_where_to_save, file_field, fold, group, message, optional, path_in
+from .parts import Picture, ask_where_to_save, confirm, file_field, fold, group, message, optional, path_in
 from .step import Step
 from .worker import Worker
 
@@ -166,9 +166,16 @@ class CalibrateWidget(Step):
     def _save(self) -> None:
         calibration = self.calibration()
         name = "microscope" if self.layer.value is None else self.layer.value.name
-        if path := ask_where_to_save(self, name, (calibrations.SUFFIX, lfdisplay.LENSLET_SUFFIX)):
+        if not (path := ask_where_to_save(self, name, (calibrations.SUFFIX, lfdisplay.LENSLET_SUFFIX))):
+            return
+        try:
             io.save_calibration(calibration, path)
-            self.say(f"Wrote {path}.")
+        except lfdisplay.OtherOptics as other:
+            if not confirm(self, f"{other.path.name} holds other optics. Replace it too?"):
+                self.say("Nothing was saved.")
+                return
+            io.save_calibration(calibration, path, replace_optics=True)
+        self.say(f"Wrote {path}.")
 
     def _load_file(self) -> None:
         if path := QFileDialog.getOpenFileName(

@@ -32,12 +32,8 @@ class CheckWidget(Step):
 
     def _check(self) -> None:
         field, chosen = self.field(), self.settings()
-        options: dict[str, Any] = {
-            "model": chosen.model,
-            "weights": chosen.weights,
-            "device": chosen.device,
-            "uncertainty": chosen.model == "lapflow",
-        }
+        options = chosen.model_dump(exclude={"scale", "central", "every", "dead_views"})
+        options["uncertainty"] = chosen.model == "lapflow"
 
         def done(result: Evaluation) -> None:
             self._result, errors = result, result.errors(chosen.model)

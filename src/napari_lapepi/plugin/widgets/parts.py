@@ -9,7 +9,7 @@ from magicgui import widgets as mg
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPainter, QPaintEvent
-from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy, QWidget
+from qtpy.QtWidgets import QFileDialog, QLabel, QMessageBox, QSizePolicy, QWidget
 from superqt import QCollapsible
 
 
@@ -77,6 +77,14 @@ def ask_where_to_save(parent: mg.Widget, name: str, suffixes: Sequence[str]) -> 
     dialog.setDefaultSuffix(suffixes[0])
     dialog.filterSelected.connect(lambda pattern: dialog.setDefaultSuffix(pattern.lstrip("*")))
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+
+
+def confirm(parent: mg.Widget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Warning, "Replace", question, buttons.Yes | buttons.No, parent.native)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setDefaultButton(buttons.No)
+    return box.exec() == buttons.Yes
 
 
 class Picture(QWidget):
