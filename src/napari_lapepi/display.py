@@ -50,3 +50,8 @@ def contact_sheet(rows: Sequence[Sequence[tuple[str, NDArray[np.uint8]]]]) -> Im
             draw.text((x, y), caption, "white", font)
             sheet.paste(Image.fromarray(picture.repeat(zoom, 0).repeat(zoom, 1)), (x, y + _CAPTION))
     return sheet
+
+
+def epipolar_window(cursor: int, length: int, pixels: int = 96) -> slice:
+    """The part of a row around the cursor that an epipolar image shows."""
+    return slice(start := max(min(cursor - pixels // 2, length - pixels), 0), start + pixels)

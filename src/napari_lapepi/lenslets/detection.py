@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ..errors import LapepiError
-from .lattice import MIN_PITCH, Lattice
+from .lattice import MIN_PITCH, Lattice, right_and_down
 
 _LARGEST_SPECTRUM = 2048
 _FEWEST_LENSLETS = 6
@@ -85,13 +85,10 @@ def _fundamentals(peaks: NDArray, strengths: NDArray, resolution: float) -> NDAr
 
 
 def _upright(basis: NDArray) -> NDArray:
-    """The same lattice, by its shortest vector that points most nearly right and the next one clockwise."""
+    """The same lattice, by two of its shortest vectors."""
     vectors = np.array([(i, j) for i in (-1, 0, 1) for j in (-1, 0, 1) if i or j]) @ basis
     lengths = np.linalg.norm(vectors, axis=1)
-    vectors = vectors[lengths < 1.2 * lengths.min()]
-    angles = np.arctan2(vectors[:, 1], vectors[:, 0])
-    right = np.argmin(np.abs(angles))
-    return vectors[[right, np.argmin((angles - angles[right] - 0.1) % (2 * np.pi))]]
+    return right_and_down(vectors[lengths < 1.2 * lengths.min()])
 
 
 def _fit(picture: NDArray, basis: NDArray) -> tuple[Lattice, float, float]:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 from skimage import transform
 
-from .lattice import Lattice
+from .lattice import Lattice, right_and_down
 
 _THUMBNAIL = 320
 _MOST_ACROSS = 9.5
@@ -43,9 +43,7 @@ def find_view_layout(frame: NDArray) -> Lattice | None:
     nearest = shifts[strong & (lengths < 1.15 * lengths[strong].min())]
     if len(nearest) not in (4, 6):
         return None
-    angles = np.arctan2(nearest[:, 1], nearest[:, 0])
-    right = np.argmin(np.abs(angles))
-    basis = nearest[[right, np.argmin((angles - angles[right] - 0.1) % (2 * np.pi))]]
+    basis = right_and_down(nearest)
     if abs(basis[0] @ basis[1] / np.linalg.norm(basis, axis=1).prod() - (len(nearest) == 6) / 2) > 0.1:
         return None
 

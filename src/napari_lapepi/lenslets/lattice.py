@@ -71,3 +71,10 @@ class Lattice(Validated):
     def __str__(self) -> str:
         kind = "hexagonal" if self.hexagonal else "square"
         return f"{kind} grid, pitch {self.pitch:.3f} px, rotation {self.rotation:+.3f}°"
+
+
+def right_and_down(vectors: NDArray) -> NDArray:
+    """Of these (x, y) vectors, the one that points most nearly right and the next one clockwise."""
+    angles = np.arctan2(vectors[:, 1], vectors[:, 0])
+    right = np.argmin(np.abs(angles))
+    return vectors[[right, np.argmin((angles - angles[right] - 0.1) % (2 * np.pi))]]

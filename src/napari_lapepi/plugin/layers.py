@@ -61,33 +61,21 @@ def layers_for(item: Export, origin: Origin | None = None, visible: bool = True)
         pick = tuple(channel if axis == "C" else slice(None) for axis in item.axes)
         if isinstance(item, DepthMap):
             shown = [(data[pick], looks | {"name": looks["name"] + suffix}) for data, looks in _depth_maps(item)]
-        elif isinstance(item, FocalStack):
-            middle = tuple(
-                0 if axis == "T" else len(item.depths) // 2 if axis == "Z" else at
-                for axis, at in zip(item.axes, pick, strict=True)
-            )
-            shown = [
-                (
-                    item.data[pick],
-                    {
-                        "name": item.name + suffix,
-                        "contrast_limits": contrast_limits(np.asarray(item.data[middle])),
-                        **tint,
-                    },
-                )
-            ]
         else:
-            shown = [
-                (
-                    item.data[pick],
-                    {"name": item.name + suffix, "contrast_limits": field_limits(item.at(C=channel)), **tint},
-                )
-            ]
+            looks = {"name": item.name + suffix, "contrast_limits": _limits(item, channel)}
+            shown = [(item.data[pick], looks | tint)]
         for data, looks in shown:
             data, placement = _laid_out(item, data)
             link = {"metadata": {KEY: Link(item, data, channel, origin)}}
             layers.append((data, {"visible": visible} | placement | looks | link, "image"))
     return layers
+
+
+def _limits(item: LightField | FocalStack, channel: int) -> tuple[float, float]:
+    if isinstance(item, LightField):
+        return field_limits(item.at(C=channel))
+    middle = {"T": 0, "C": channel, "Z": len(item.depths) // 2}
+    return contrast_limits(np.asarray(item.data[tuple(middle.get(axis, slice(None)) for axis in item.axes)]))
 
 
 def heat_layers(maps: LightField, visible: bool = True, like: LightField | None = None) -> list[LayerData]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
-from ...display import to_rgb8
+from ...display import epipolar_window, to_rgb8
 from ...lightfield import LightField
 from ..layers import link_of
 from ..viewer import Place, look_at, place_in
@@ -15,9 +15,6 @@ from .parts import Picture, group
 from .pupil_map import COLOURS, PupilMap
 from .step import Step
 from .worker import Worker
-
-_WINDOW = 96
-"""Pixels around the cursor that an epipolar image shows."""
 
 
 class ExploreWidget(Step):
@@ -79,10 +76,7 @@ class ExploreWidget(Step):
 
 def epipolar_images(field: LightField, place: Place) -> list[NDArray]:
     """Horizontal, then vertical: of the nearest line of measured views, and of all views."""
-    rows, columns = (
-        slice(start := max(min(at - _WINDOW // 2, n - _WINDOW), 0), start + _WINDOW)
-        for at, n in zip((place.y, place.x), field.view_shape, strict=False)
-    )
+    rows, columns = (epipolar_window(at, n) for at, n in zip((place.y, place.x), field.view_shape, strict=False))
     measured_v, measured_u = (np.flatnonzero(field.measured.any(axis) | ~field.measured.any()) for axis in (1, 0))
     v, u = (int(lines[np.abs(lines - at).argmin()]) for lines, at in ((measured_v, place.v), (measured_u, place.u)))
     epis = (

@@ -7,12 +7,10 @@ from numpy.typing import NDArray
 
 from ...aliasing import alias_frequency, epi_spectrum
 from ...devices import choose_device
-from ...display import contrast_limits, to_rgb8
+from ...display import contrast_limits, epipolar_window, to_rgb8
 from ...parallax import measure_parallax
 from ...reconstruction import Plan
 from ...reconstruction.settings import levels_for, pyramid_of
-
-_WINDOW = 96
 
 
 class PyramidPictures(NamedTuple):
@@ -32,8 +30,7 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
     views, (v, u) = field.views(), field.central_view
     epi = views[v, field.lit[v], y] if field.grid[1] > 1 else views[field.lit[:, u], u, :, x]
     epi = np.atleast_3d(epi).mean(2, dtype=np.float32)
-    first = max(min((x if field.grid[1] > 1 else y) - _WINDOW // 2, epi.shape[1] - _WINDOW), 0)
-    epi = np.ascontiguousarray(epi[:, first : first + _WINDOW])
+    epi = np.ascontiguousarray(epi[:, epipolar_window(x if field.grid[1] > 1 else y, epi.shape[1])])
     disparity = measure_parallax(views, field.lit).largest
     if settings.model == "lapepi":
         levels, gap, prefilters = pyramid_of(settings.header()).values()
