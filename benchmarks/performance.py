@@ -63,10 +63,10 @@ def speed(device: str, folder: Path) -> None:
         field.cpu()
 
     jobs = {"Table 1, layer by layer": plain} | {
-        model: lambda model=model: lapepi.reconstruct(views, model=model, device=device)
-        for model in ("lapepi", "lapflow")
+        str(options): lambda options=options: lapepi.reconstruct(views, device=device, **options)
+        for options in ({"model": "lapepi"}, {"model": "lapflow"}, {"refine": "always"})
     }
-    rounds = [[seconds(job) for job in jobs.values()] for _ in range(4)][1:]
+    rounds = [[seconds(job) for job in jobs.values()] for _ in range(8)][1:]
     times = np.median(rounds, 0)
     for name, value in zip(jobs, times, strict=True):
         print(f"{name}: {value:.3f} s, {times[0] / value:.1f}x")

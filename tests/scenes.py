@@ -21,3 +21,10 @@ def error(result, truth, margin=0):
     """Root mean square, without a margin of pixels."""
     inner = slice(margin, -margin or None)
     return float(np.sqrt(np.mean(np.square(np.asarray(result, float) - truth)[:, :, inner, inner])))
+
+
+def slats(shape=(48, 64)):
+    """A row of 7 views of slanted bars, sampled at points. The odd views fall between the even ones' pixels."""
+    y, x = np.indices(shape, np.float32)
+    phases = [(x + 1.5 * u + 0.23 * y + 0.002 * y**2) * 2 * np.pi / 11.3 for u in range(7)]
+    return (0.5 + 0.4 * np.tanh(5 * np.sin([phases]))).astype(np.float32)

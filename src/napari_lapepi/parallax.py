@@ -119,6 +119,6 @@ def _detail(view: NDArray, binning: int) -> NDArray[np.float32]:
         chosen = np.linspace(0, bands - 1, _MOST_ROWS // (2 * _BLOCK)).astype(int)
         view = view[(chosen[:, None] * band + np.arange(band)).ravel()]
     if binning > 1:
-        view = ndimage.gaussian_filter(view, 0.8)[::2, ::2]
+        view = ndimage.gaussian_filter1d(ndimage.gaussian_filter1d(view, 0.8, axis=0)[::2], 0.8)[:, ::2]
     edges = view - ndimage.uniform_filter(view, 5)
     return np.tanh(edges / (2 * ndimage.uniform_filter(np.abs(edges), 15) + 1e-4 * np.abs(view) + 1e-30))

@@ -1,9 +1,10 @@
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
-from scenes import counts, error, sheet
+from scenes import counts, error, sheet, slats
 
 import napari_lapepi as lapepi
 from napari_lapepi.reconstruction import engine, workspace
@@ -92,10 +93,10 @@ def test_running_out_of_memory_shrinks_the_batch_and_leaves_the_cpu_usable(monke
     np.testing.assert_array_equal(lapepi.reconstruct(views).data, wanted)
 
 
-@networks
-def test_half_precision_keeps_16_bit_counts(model, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"refine": "always"}, {"model": "lapepi"}])
+def test_half_precision_keeps_16_bit_counts(options, monkeypatch):
     truth = np.rint(sheet((1, 7), (16, 32), 1) * 30_000 + 35_000).astype(np.uint16)
-    full = lapepi.reconstruct(truth[:, ::3], model=model, device="cpu").data
+    full = lapepi.reconstruct(truth[:, ::3], device="cpu", **options).data
 
     class Half(workspace.Workspace):
         def __init__(self, *arguments):
@@ -103,20 +104,22 @@ def test_half_precision_keeps_16_bit_counts(model, monkeypatch):
             self.half = True
 
     monkeypatch.setattr(engine, "Workspace", Half)
-    half = lapepi.reconstruct(truth[:, ::3], model=model, device="cpu").data
+    half = lapepi.reconstruct(truth[:, ::3], device="cpu", **options).data
     assert (half != full).any()
     assert abs(20 * np.log10(error(half, truth) / error(full, truth))) < 0.05
     np.testing.assert_array_equal(half[:, ::3], truth[:, ::3])
 
 
 @networks
-def test_no_tensor_is_left_behind_on_the_cpu(model):
+def test_no_tensor_is_left_behind_on_the_cpu(model, monkeypatch):
     """PyTorch's meta device computes nothing, but refuses mixed devices as a GPU does."""
     space = workspace.Workspace(torch.device("meta"))
     space.half = True
+    monkeypatch.setattr(torch.Tensor, "nonzero", lambda shares: shares.new_zeros(2, 3, dtype=int))  # it needs values
+    monkeypatch.setattr(torch, "autocast", lambda *options: nullcontext())
     interpolate = interpolator_for(lapepi.Settings(model=model, uncertainty=model == "lapflow"), space)
     view, guide = space.upload(np.ones((3, 20, 30))), space.upload(np.ones(3))
-    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide, Background(0, 0)))
+    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide, 1, Background(0, 0)))
     assert [(view.pixels.shape, view.pixels.dtype) for view in views] == [((3, 20, 30), torch.float32)] * 2
 
 
@@ -137,6 +140,13 @@ def test_cuda_agrees_with_the_cpu(model, lazy):
     )
     assert abs(20 * np.log10(error(gpu, truth) / error(cpu, truth))) < 0.05
     np.testing.assert_array_equal(gpu[::3, ::3], truth[::3, ::3])
+
+
+@pytest.mark.cuda
+def test_cuda_refines_as_the_cpu_does():
+    truth = counts(slats((96, 128)))
+    cpu, gpu = (lapepi.reconstruct(truth[:, ::2], 2, device=d).data for d in ("cpu", "cuda"))
+    assert abs(20 * np.log10(error(gpu, truth) / error(cpu, truth))) < 0.05
 
 
 @pytest.mark.cuda

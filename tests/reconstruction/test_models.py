@@ -7,10 +7,11 @@ from scenes import error, sheet
 from scipy import ndimage, stats
 
 import napari_lapepi as lapepi
-from napari_lapepi.reconstruction.blending import oversample
-from napari_lapepi.reconstruction.filters import shrink
+from napari_lapepi import weights
+from napari_lapepi.reconstruction.interpolators import load_network
 from napari_lapepi.reconstruction.lapepi import LapEPINet, laplacian_pyramid
 from napari_lapepi.reconstruction.lapepi_fast import FastLapEPI
+from napari_lapepi.reconstruction.low_rank import RANK, truncate, wide_layers
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
 
 
@@ -41,28 +42,36 @@ def test_the_pyramid_loses_nothing(width, gap):
     np.testing.assert_allclose(levels[1][0, 1], blurred, atol=1e-5)
 
 
+@pytest.mark.parametrize("rank", [RANK, RANK + 1])
 @given(st.integers(2, 6), st.integers(1, 30), st.sampled_from([(2, (5, 13)), (2, ()), (3, (1,)), (2, (3, 5, 7))]))
-def test_the_fast_path_equals_the_plain_network(views, width, pyramid):
+def test_the_fast_path_equals_the_plain_network(rank, views, width, pyramid):
     torch.manual_seed(0)
     network = LapEPINet(*pyramid).requires_grad_(False)
     network.angular.weight.normal_(std=0.02)
+    for layer in wide_layers(network):
+        truncate(layer, rank)
     epis = torch.rand(2, 1, views, width)
     plain = network(epis)
     plain[:, :, ::3] = epis
-    torch.testing.assert_close(FastLapEPI(network)(epis), plain, atol=1e-5, rtol=0)
+    torch.testing.assert_close(FastLapEPI(network).requires_grad_(False)(epis), plain, atol=1e-5, rtol=0)
 
 
-@given(st.integers(1, 9), st.integers(1, 9))
-def test_shrinking_equals_a_plain_filter(height, width):
-    picture = np.random.default_rng(0).random((height, width))
-    taps = np.array([1, 3, 3, 1]) / 8
-    wanted = ndimage.correlate(picture, np.outer(taps, taps), mode="nearest", origin=-1)[::2, ::2]
-    np.testing.assert_allclose(shrink(torch.from_numpy(picture)), wanted)
+def test_the_shipped_lapepi_weights_run_as_narrow_layers():
+    network = LapEPINet()
+    weights.load_into(network, weights.read_header("lapepi").path)
+    assert len(wide_layers(network)) == 4
+    assert not wide_layers(FastLapEPI(network))
 
 
-def test_oversampling_follows_a_wave_across_its_blocks():
-    fine = oversample(torch.sin(torch.arange(50.0))[None, None])[0, 0]
-    np.testing.assert_allclose(fine[16:-16], np.sin((np.arange(200) + 0.5) / 4 - 0.5)[16:-16], atol=0.01)
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 0), (0, 0)])
+def test_leaving_out_missing_outer_views_changes_nothing(before, after):
+    network = load_network(weights.read_header("lapflow").path, 0, torch.device("cpu"))
+    row = sheet((1, 4), (21, 30), 3) + sheet((1, 4), (21, 30), -2, seed=1)
+    inputs = torch.from_numpy(row[:, [1 - before, 1, 2, 2 + after], None]), torch.tensor([0.3])
+    outer = torch.tensor([[before, after]]).float()
+    torch.testing.assert_close(
+        network(*inputs, outer, 3, span=slice(1 - before, 3 + after)).view, network(*inputs, outer, 3).view
+    )
 
 
 @pytest.mark.parametrize(

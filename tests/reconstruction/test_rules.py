@@ -128,6 +128,7 @@ def test_the_dense_geometry_lines_up_with_its_source():
         (sheet(), {"model": "best"}, "lapflow"),
         (sheet(), {"sclae": 3}, "no setting 'sclae'"),
         (sheet(), {"model": "lapepi", "levels": 4}, "lapepi train"),
+        (sheet(), {"model": "lapepi", "refine": "never"}, "no refiner"),
         (sheet(), {"prefilters": (3, 5)}, "learns its pre-filters"),
         (sheet(), {"dead_views": [(0, 0)]}, "between no two"),
         (sheet(), {"weights": __file__}, "not a readable weights file"),

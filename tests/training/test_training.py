@@ -11,6 +11,8 @@ from napari_lapepi import weights
 from napari_lapepi.io import mosaics
 from napari_lapepi.reconstruction.lapflow import LapFlow
 from napari_lapepi.simulation import microscope, surfaces, volumes
+from napari_lapepi.simulation.clutter import clutter_row
+from napari_lapepi.simulation.textures import bundled_pictures
 from napari_lapepi.training import adaptation, loop, recipes
 from napari_lapepi.training.options import TrainingOptions
 
@@ -44,6 +46,28 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, data, monkeypa
     recipes.train_lapflow(tmp_path / "resumed", options, lambda done, total: seen.append(done))
     assert seen == [3, 4]
     torch.testing.assert_close(load_file(tmp_path / "resumed"), load_file(tmp_path / "straight"), atol=1e-6, rtol=0)
+
+
+def test_a_new_refiner_leaves_the_draft_as_it_is(cli, data):
+    cli("train", "lapflow", "draft", "--data", data, "--steps", 1)
+    cli("train", "refiner", "whole", "--start", "draft", "--data", data, "--steps", 3)
+    draft, unrefined, refined = (
+        lapepi.reconstruct(sheet(), weights=name, refine=refine).data
+        for name, refine in (("draft", "auto"), ("whole", "never"), ("whole", "always"))
+    )
+    np.testing.assert_array_equal(unrefined, draft)
+    assert 0 < np.abs(refined - draft).max() < 0.5
+
+
+def test_simulated_clutter_depends_on_the_seed_and_the_position():
+    first, again, other = (
+        clutter_row(np.random.default_rng(seed), torch.tensor([0.0, 1]), (20, 30), 4, bundled_pictures())
+        for seed in (0, 0, 1)
+    )
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert not torch.equal(*first)
+    assert 0 <= first.min() < first.max() <= 1
 
 
 @pytest.mark.parametrize(

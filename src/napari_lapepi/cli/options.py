@@ -29,6 +29,7 @@ _METAVARS = {
     "dead_views": "'V,U V,U'",
     "layout": "lenslet-mosaic|view-mosaic|fourier",
     "model": "lapflow|lapepi|linear",
+    "refine": "auto|never|always",
     "device": "NAME",
     "lenslet_pitch": "PIXELS",
     "pixel_size": "µM",

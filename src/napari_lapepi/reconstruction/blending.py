@@ -9,24 +9,52 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .filters import TINY, enlarge, grey_of, inside, interleave, pixel_grid, residual_layers, shrink, smooth, warp
+from .filters import (
+    TINY,
+    Pointwise,
+    enlarge,
+    grey_of,
+    halve,
+    inside,
+    interleave,
+    pixel_grid,
+    residual_layers,
+    shrink,
+    smooth,
+    warp,
+)
+from .neighbours import Neighbours
 
 OVERSAMPLING = 4
 _DIFFERENCES = 10
 _FILTERS = 16
 _LOBES = 4
-_BLOCK = 16
+_BLOCK = 2 * _LOBES
+
+
+def _lanczos() -> Tensor:
+    """The (output, input) weights that oversample one block, from it and half a block to either side."""
+    outputs = (torch.arange(_BLOCK * OVERSAMPLING) + 0.5) / OVERSAMPLING - 0.5
+    distance = torch.arange(-_LOBES, _BLOCK + _LOBES) - outputs[:, None]
+    taps = torch.sinc(distance) * torch.sinc(distance / (_LOBES + 0.5)) * (distance.abs() < _LOBES + 0.5)
+    return taps / taps.sum(1, keepdim=True)
+
+
+_TAPS = _lanczos()
 
 
 def oversample(views: Tensor) -> Tensor:
     """Lanczos-interpolate along X, so that the linear interpolation in `warp` no longer blurs."""
     width = views.shape[-1]
-    outputs = (torch.arange(_BLOCK * OVERSAMPLING, device=views.device) + 0.5) / OVERSAMPLING - 0.5
-    distance = torch.arange(-_LOBES, _BLOCK + _LOBES, device=views.device)[:, None] - outputs
-    taps = torch.sinc(distance) * torch.sinc(distance / (_LOBES + 0.5)) * (distance.abs() < _LOBES + 0.5)
-    padded = F.pad(views.flatten(0, -3), (_LOBES, _LOBES + -width % _BLOCK), mode="replicate")
-    blocks = padded.unfold(-1, _BLOCK + 2 * _LOBES, _BLOCK).contiguous()
-    return (blocks @ (taps / taps.sum(0))).view(*views.shape[:-1], -1)[..., : width * OVERSAMPLING]
+    rows = views.reshape(1, -1, width)
+    left, right = rows[..., :1].expand(-1, -1, _LOBES), rows[..., -1:].expand(-1, -1, _LOBES + -width % _BLOCK)
+    padded = torch.cat([left, rows, right], 2)
+    if views.is_cpu:  # four times as fast here, while on a GPU a convolution would round the counts
+        blocks, taps = (whole.unflatten(2, (-1, _BLOCK)).movedim(3, 1) for whole in (padded, _TAPS[:, None]))
+        fine = F.conv2d(blocks, taps).movedim(1, 3)
+    else:
+        fine = padded.unfold(-1, 2 * _BLOCK, _BLOCK) @ _TAPS.T.to(views.device)
+    return fine.reshape(*views.shape[:-1], -1)[..., : width * OVERSAMPLING]
 
 
 class Blender(nn.Module):
@@ -34,11 +62,11 @@ class Blender(nn.Module):
         super().__init__()
         self.condition = nn.Linear(conditions, 2 * width)
         self.embed = nn.Conv2d(_DIFFERENCES + 8, width, 4, 2, 1)
-        self.recall = nn.Conv2d(memory, width, 1, bias=False)
+        self.recall = Pointwise(memory, width, bias=False)
         self.body = nn.ModuleList(nn.Conv2d(width, width, 3, padding=d, dilation=d) for d in (1, 2, 1))
         self.fine_gains = nn.ConvTranspose2d(width, _FILTERS, 2, 2)
-        self.coarse_gains = nn.Conv2d(width, _FILTERS, 1)
-        self.doubt = nn.Conv2d(width, 4, 1)
+        self.coarse_gains = Pointwise(width, _FILTERS)
+        self.doubt = Pointwise(width, 4)
         self.filters = nn.ModuleList(
             nn.Conv2d(_DIFFERENCES, count, (3, 5), padding=(1, 2), bias=False)
             for count in (_FILTERS, _FILTERS // 2, _FILTERS // 2)
@@ -50,6 +78,10 @@ class Blender(nn.Module):
             weight[:_DIFFERENCES] *= 0.1
             weight[:_DIFFERENCES, :, 1, 2] += torch.eye(_DIFFERENCES)
 
+    def remember(self, state: Tensor, condition: Tensor) -> Tensor:
+        """The `memory` for an aligner's last state."""
+        return self.recall(state).add_(self.condition(condition)[..., None, None].chunk(2, 1)[0])
+
     def forward(
         self,
         views: Tensor,
@@ -57,94 +89,104 @@ class Blender(nn.Module):
         drift: Tensor,
         memory: Tensor,
         *,
-        offsets: Tensor,
-        present: Tensor,
+        around: Neighbours,
         condition: Tensor,
         guide: Tensor | None,
         uncertainty: bool,
-    ) -> tuple[Tensor, Tensor]:
-        """Make (N, colour, Y, X) of (N, 4, colour, Y, X) views and, if asked, its (N, 1, Y, X) expected error."""
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Make (N, colour, Y, X) of (N, view, colour, Y, X) views and, if asked, its (N, 1, Y, X) expected error.
+
+        Then the last state, at a quarter of the resolution, and the local contrast by which its evidence was divided.
+        """
         count, _, colours, height, width = views.shape
-        blend, differences, seen, phase = _differences(views, disparity, drift, offsets, present)
+        blend, differences, seen, phase = _differences(views, disparity, drift, around)
         with torch.no_grad():
             grey = grey_of(differences, guide)
             size = grey.abs()
-            contrast = (size[:, 1:2] + size[:, -1:]).add_(size.sum(1, keepdim=True), alpha=0.1)
+            contrast = (size[:, around.near, None] + size[:, -1:]).add_(size.sum(1, keepdim=True), alpha=0.1)
             contrast = smooth(contrast.add_(blend.abs().mean(1, keepdim=True), alpha=1e-4)).add_(TINY)
             surround = enlarge(smooth(shrink(contrast)), (height, width))
             geometry = [
-                seen[:, 1:2] - seen[:, 2:3],
+                seen[:, :1] - seen[:, 1:],
                 phase,
                 F.softsign(disparity[:, :1] / 2),
                 F.softsign((disparity[:, 1:] - disparity[:, :1]) / 2),
                 (contrast / surround).log_().clamp_(min=-3),
             ]
-            evidence = [size.add_(contrast, alpha=0.5).reciprocal_().mul_(grey).mul_(3), torch.cat(geometry, 1)]
+            evidence = torch.cat([torch.div(grey, size.add_(contrast, alpha=0.5), out=size).mul_(3), *geometry], 1)
             if width % 2 or height % 2:
-                evidence = [F.pad(part, (0, width % 2, 0, height % 2)) for part in evidence]
+                evidence = F.pad(evidence, (0, width % 2, 0, height % 2))
 
-        shift, gain = self.condition(condition)[..., None, None].chunk(2, 1)
-        first, second = self.embed.weight.split(_DIFFERENCES, 1)  # in two parts, which interleave faster
-        state = F.conv2d(interleave(evidence[0]), first, self.embed.bias, 2, 1).add_(
-            F.conv2d(interleave(evidence[1]), second, None, 2, 1)
-        )
-        state = state.add_(self.recall(memory)).add_(shift).relu_()
-        state = residual_layers(self.body, state).mul_(1 + gain)
+        gain = self.condition(condition)[..., None, None].chunk(2, 1)[1]
+        of_differences, of_geometry = _channels(around.span)
+        embedding = self.embed.weight[:, of_differences + of_geometry]
+        state = F.conv2d(interleave(evidence), embedding, self.embed.bias, 2, 1)
+        state = residual_layers(self.body, state.add_(memory).relu_()).mul_(1 + gain)
 
         middle_gains, coarse_gains = self.coarse_gains(state).chunk(2, 1)
-        gains = (
-            self.fine_gains(state)[..., :height, :width],
-            middle_gains,
-            F.avg_pool2d(coarse_gains, 2, ceil_mode=True),
-        )
+        gains = (self.fine_gains(state)[..., :height, :width], middle_gains, halve(coarse_gains))
         bands = [interleave(differences.transpose(1, 2).flatten(0, 1))]
-        bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
-        bands.append(F.avg_pool2d(bands[-1], 2, ceil_mode=True))
+        bands.append(halve(bands[-1]))
+        bands.append(halve(bands[-1]))
         correction = torch.zeros_like(bands[-1][:, 0]).unflatten(0, (count, colours))
         for band, filters, band_gains in reversed(list(zip(bands, self.filters, gains, strict=True))):
-            responses = filters(band).permute(0, 2, 3, 1).unflatten(0, (count, colours))
-            detail = responses.mul_(band_gains.permute(0, 2, 3, 1)[:, None]).sum(-1)
+            responses = F.conv2d(band, filters.get_parameter("weight")[:, of_differences], padding=(1, 2))
+            responses = responses.permute(0, 2, 3, 1).unflatten(0, (count, colours))
+            detail = responses.mul_(band_gains.permute(0, 2, 3, 1)[:, None]) @ band.new_ones(band_gains.shape[1])
             correction = detail + enlarge(correction, detail.shape[-2:])
         if not uncertainty:
-            return blend + correction, contrast
+            return blend + correction, contrast, halve(state), contrast
         doubt = F.pixel_shuffle(self.doubt(state.detach()), 2)[..., :height, :width]
-        return blend + correction, contrast * (doubt - 1).clamp(max=5).exp()
+        return blend + correction, contrast * (doubt - 1).clamp(max=5).exp(), halve(state), contrast
 
 
 def _differences(
-    views: Tensor, disparity: Tensor, drift: Tensor, offsets: Tensor, present: Tensor
+    views: Tensor, disparity: Tensor, drift: Tensor, around: Neighbours
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The aligned cross-fade and the (N, 10, colour, Y, X) differences that could improve it.
+    """The aligned cross-fade and the (N, up to 10, colour, Y, X) differences that could improve it.
 
-    Then, for each view, whether it sees a pixel, and whether it was sampled at a pixel's centre (1) or between
-    two (-1), where aliased detail comes out wrong.
+    Then whether the near and the far view see a pixel, and whether each view was sampled at a pixel's
+    centre (1) or between two (-1), where aliased detail comes out wrong.
     """
     count, _, _, height, width = views.shape
     rows, columns = pixel_grid(views)
     fine = oversample(views)
-    share = -offsets[:, 1, None, None, None]
+    share = -around.offsets[:, around.near, None, None, None]
 
     def aligned(which: slice, disparity: Tensor) -> tuple[Tensor, Tensor]:
-        steps = -offsets[:, which, None, None]
+        steps = -around.offsets[:, which, None, None]
         x, y = torch.addcmul(columns, steps, disparity), torch.addcmul(rows, steps, drift)
         warped = warp(fine[:, which].flatten(0, 1), x.flatten(0, 1), y.flatten(0, 1), (height, width))
         return warped.unflatten(0, (count, -1)), x.detach()
 
-    first, x = aligned(slice(0, 4), disparity[:, :1])
-    seen = inside(x, width).mul_(present[..., None, None])
-    second, _ = aligned(slice(1, 3), disparity[:, 1:])
-    near, far = (1 - share) * (seen[:, 1:2] + 1e-3), share * (seen[:, 2:3] + 1e-3)
-    blend = torch.lerp(first[:, 1], first[:, 2], far / (near + far))
+    def fade(pair: Tensor, share: Tensor) -> Tensor:
+        return torch.lerp(pair[:, 0], pair[:, 1], share)
+
+    def along_the_row(row: Tensor, seen: Tensor | None = None) -> list[Tensor]:
+        """From the near view outwards, each view less the one before it. Outer ones count only where seen."""
+        steps = []
+        for view in sorted({*range(row.shape[1])} - {around.near}):
+            step = row[:, view] - row[:, view + (1 if view < around.near else -1)]
+            steps.append(step if seen is None or view == around.near + 1 else step.mul_(seen[:, view, None]))
+        return steps
+
+    first, x = aligned(slice(None), disparity[:, :1])
+    seen = inside(x, width).mul_(around.present[..., None, None])
+    second, _ = aligned(around.pair, disparity[:, 1:])
+    near, far = (seen[:, around.pair] + 1e-3).mul_(torch.cat([1 - share, share], 1)).chunk(2, 1)
+    blend = fade(first[:, around.pair], far / (near + far))
     differences = [
-        (first[:, 0] - first[:, 1]) * seen[:, :1],
-        first[:, 2] - first[:, 1],
-        (first[:, 3] - first[:, 2]) * seen[:, 3:],
-        torch.lerp(second[:, 0], second[:, 1], share) - blend,
+        *along_the_row(first, seen),
+        fade(second, share).sub_(blend),
         second[:, 1] - second[:, 0],
-        torch.lerp(views[:, 1], views[:, 2], share) - blend,
-        views[:, 0] - views[:, 1],
-        views[:, 2] - views[:, 1],
-        views[:, 3] - views[:, 2],
+        fade(views[:, around.pair], share).sub_(blend),
+        *along_the_row(views),
         blend - smooth(blend),
     ]
-    return blend, torch.stack(differences, 1), seen, x.frac().mul_(2 * torch.pi).cos_().mul_(seen)
+    return blend, torch.stack(differences, 1), seen[:, around.pair], x.frac().mul_(2 * torch.pi).cos_().mul_(seen)
+
+
+def _channels(span: slice) -> tuple[list[int], list[int]]:
+    """Which of the differences, and which of the geometric features, these views give. The others would be zero."""
+    pairs, views = range(span.start, span.stop - 1), range(span.start, span.stop)
+    return [*pairs, 3, 4, 5, *(6 + pair for pair in pairs), 9], [10, *(11 + view for view in views), 15, 16, 17]

@@ -1,6 +1,7 @@
 """Small image operations on (N, C, Y, X) tensors that the models share."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -24,6 +25,11 @@ def shrink(images: Tensor, rows: bool = True) -> Tensor:
 def enlarge(images: Tensor, shape: Sequence[int]) -> Tensor:
     """Undo `shrink` along the axes where `shape` is larger, by linear interpolation."""
     size = [n if n == wanted else 2 * n for n, wanted in zip(images.shape[-2:], shape, strict=True)]
+    if images.is_cpu and images.is_contiguous() and images.numel() > 8192 and size[0] > images.shape[2]:
+        # A CPU interpolates all channels of a pixel at once, so a row passes for a pixel: four times as fast.
+        wide = F.interpolate(images.flatten(0, 2)[None], size[1], mode="linear").view(-1, images.shape[2], 1, size[1])
+        result = F.interpolate(wide.movedim(3, 1), (size[0], 1), mode="bilinear").movedim(1, 3)
+        return result.reshape(*images.shape[:2], *size)[..., : shape[0], : shape[1]]
     return F.interpolate(images, size, mode="bilinear")[..., : shape[0], : shape[1]]
 
 
@@ -40,22 +46,70 @@ def grey_of(images: Tensor, guide: Tensor | None) -> Tensor:
 
 
 def interleave(planes: Tensor) -> Tensor:
-    """The channels-last layout, in which convolutions are fastest. The copy is slow beyond about ten channels."""
-    return planes.contiguous(memory_format=torch.channels_last)
+    """The channels-last layout, in which convolutions are fastest."""
+    if not planes.is_cpu or planes.requires_grad:
+        return planes.contiguous(memory_format=torch.channels_last)
+    count, channels, height, width = planes.shape  # shuffling channels is PyTorch's one vectorized transposition
+    pixels = F.channel_shuffle(planes.reshape(count, 1, 1, -1).permute(0, 3, 1, 2), channels)
+    return pixels.view(count, height, width, channels).permute(0, 3, 1, 2)
+
+
+def halve(images: Tensor) -> Tensor:
+    """The means of 2×2 pixels, several times as fast as pooling. Odd lengths round up."""
+    if images.shape[2] % 2 or images.shape[3] % 2:
+        return F.avg_pool2d(images, 2, ceil_mode=True)
+    rows = images[:, :, ::2] + images[:, :, 1::2]
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
 
 
 def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:
     """Sample (N, C, ...) images that span `shape` pixels at (N, ..., X) pixel coordinates, repeating their edges."""
-    size = torch.broadcast_shapes(x.shape, y.shape)
-    grid = x.new_empty(2, *size)
+    x, y = torch.broadcast_tensors(x, y)
+    size, grid = x.shape, x.new_empty(2, *x.shape)
     for axis, (places, length) in enumerate(((x, shape[1]), (y, shape[0]))):
-        grid[axis] = torch.add(places.new_full((), 1 / length - 1), places, alpha=2 / length)
+        first = places.new_full((), 1 / length - 1)
+        if torch.is_grad_enabled():
+            grid[axis] = torch.add(first, places, alpha=2 / length)
+        else:
+            torch.add(first, places, alpha=2 / length, out=grid[axis])
     if images.is_mps:  # which has lacked border padding; keeping within the outer pixels' centres is the same
         for axis, length in enumerate(images.shape[:1:-1]):
             grid[axis].clamp_(1 / length - 1, 1 - 1 / length)
     grid = grid.view(2, size[0], -1, size[-1]).permute(1, 2, 3, 0)
     samples = F.grid_sample(images, grid, padding_mode="zeros" if images.is_mps else "border", align_corners=False)
     return samples.view(*images.shape[:2], *size[1:])
+
+
+def extremes(images: Tensor, window: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """The highest and the lowest value of (N, 1, Y, X) images in a window of odd size around each pixel."""
+    both = F.pad(torch.cat([images, -images], 1), (window[1] // 2,) * 2 + (window[0] // 2,) * 2, mode="replicate")
+    for axis, taps in zip((-2, -1), window, strict=True):
+        both = reduce(torch.maximum, both.unfold(axis, taps, 1).unbind(-1))
+    return both[:, :1], -both[:, 1:]
+
+
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, 1, bias=bias)
+
+    def forward(self, state: Tensor) -> Tensor:
+        # A dilation changes nothing here, but keeps PyTorch from a slower routine for small batches on one core.
+        return F.conv2d(state, self.weight, self.bias, dilation=2 if state.is_cpu else 1)
+
+
+def mix_in(planes: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Apply a linear layer to each pixel. As a matrix product, it also moves planes to channels-last for free."""
+    pixels = torch.baddbmm(bias, planes.flatten(2).mT, weight.T.expand(len(planes), -1, -1))
+    return pixels.unflatten(1, planes.shape[2:]).permute(0, 3, 1, 2)
+
+
+def mix_out(state: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Apply a linear layer to each pixel, from channels-last back to planes."""
+    pixels = state.permute(0, 2, 3, 1).flatten(1, 2).mT
+    planes = torch.baddbmm(bias[:, None], weight.expand(len(state), -1, -1), pixels)
+    return planes.unflatten(2, state.shape[2:])
 
 
 def residual_layers(layers: nn.ModuleList, state: Tensor) -> Tensor:
@@ -83,7 +137,7 @@ def in_strips(
 ) -> Sequence[Tensor]:
     """Run a stage that sees at most `halo` rows up and down on strips of about `pixels`, and join the results.
 
-    Inputs and outputs have the height of the first input, or half of it.
+    Inputs and outputs have the height of the first input, half of it or a quarter.
     """
     count, height, width = len(inputs[0]), *inputs[0].shape[-2:]
     if pixels is None or count * height * width <= pixels or height <= 4 * halo:
@@ -92,7 +146,7 @@ def in_strips(
     rows = -(-height // (8 * strips)) * 8  # whole pixels at every scale inside the stage
 
     def cut(tensor: Tensor, full: int, start: int, stop: int) -> Tensor:
-        step = 1 if tensor.shape[-2] == full else 2
+        step = next(step for step in (1, 2, 4) if tensor.shape[-2] == -(-full // step))
         return tensor[..., start // step : -(-stop // step), :]
 
     pieces = []

@@ -19,6 +19,7 @@ from .conservation import Background, background_level
 from .interpolators import Interpolator, Request, Scene, View
 from .plan import Plan
 from .settings import MAX_LEVELS, levels_for, reach_for
+from .triage import brightness_range
 from .workspace import Workspace
 
 Pixels = tuple[NDArray, NDArray | None]
@@ -53,7 +54,8 @@ class Frame:
         reach = None if plan.settings.levels else max(reach_for(parallax.largest), 2**levels / 2)
         level, floor = background_level(central), 0 if self._non_negative or central.dtype.kind == "u" else -math.inf
         background = None if level is None else Background(level * self._gain, floor)
-        self._scene = Scene(levels, reach, workspace.upload(colour_guide(central)), background)
+        guide = workspace.upload(colour_guide(central))
+        self._scene = Scene(levels, reach, guide, brightness_range(central) * self._gain, background)
 
         self._measured = lru_cache(maxsize=4 * sparse.grid[1])(partial(_upload, self._source, self._gain, workspace))
         self._filled = {(v, u): self._fill(v, u) for v, u in np.argwhere(sparse.missing).tolist()}

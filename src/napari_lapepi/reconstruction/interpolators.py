@@ -16,8 +16,10 @@ from .. import weights
 from .conservation import Background, conserve
 from .lapepi import SCALE, LapEPINet
 from .lapepi_fast import FastLapEPI
-from .lapflow import LapFlow
+from .lapflow import FEW_LEVELS, LapFlow, Synthesis
+from .neighbours import Neighbours
 from .settings import Settings
+from .triage import CORE, refine, survey, worth
 from .workspace import Workspace
 
 _RGB_TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -41,6 +43,8 @@ class Scene(NamedTuple):
     """The largest disparity worth searching for, where it was measured."""
     guide: Tensor
     """The weights of the colours in the grey picture that is matched."""
+    brightness_range: float
+    """Against which a change counts as worth refining for."""
     background: Background | None = None
     """Present for sparse fluorescence."""
 
@@ -73,8 +77,9 @@ class CrossFade(Interpolator):
 
 
 class FlowInterpolator(Interpolator):
-    def __init__(self, network: LapFlow, workspace: Workspace, uncertainty: bool = False) -> None:
-        self._network, self._workspace, self._uncertainty = network, workspace, uncertainty
+    def __init__(self, network: LapFlow, workspace: Workspace, settings: Settings) -> None:
+        self._network, self._workspace = network, workspace
+        self._uncertainty, self._refining = settings.uncertainty, settings.refine
 
     def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
         sources = []
@@ -83,8 +88,12 @@ class FlowInterpolator(Interpolator):
             outer = [int(0 <= near + way * step < length) for step in (-1, 2)]
             views = [row(near + way * step) for step in (-outer[0], 0, 1, 1 + outer[1])]
             sources.append((views, [abs(at - near), *outer]))
+        # Views that lack the same outer neighbour go into one batch, which can then leave it out.
+        order = sorted(range(len(sources)), key=lambda index: sources[index][1][1:])
+        sources = [sources[index] for index in order]
 
         def synthesize(batch: slice, pixels: int) -> list[View]:
+            before, after = np.any([place[1:] for _, place in sources[batch]], 0).tolist()
             views = torch.stack([view for views, _ in sources[batch] for view in views]).unflatten(0, (-1, 4))
             place = torch.tensor([place for _, place in sources[batch]], dtype=views.dtype).to(views.device)
             result = self._network(
@@ -96,15 +105,31 @@ class FlowInterpolator(Interpolator):
                 pixels=pixels,
                 uncertainty=self._uncertainty,
                 reach=scene.reach,
-                fewer_rows=scene.levels <= 4,  # only large disparities gain from more
+                fewer_rows=scene.levels <= FEW_LEVELS,
+                span=slice(1 - before, 3 + after),
             )
+            self._refine(result, views, Neighbours.at(place[:, 0], place[:, 1:]), scene, pixels)
             made = result.view
             if scene.background:
                 made = conserve(made, views, place, scene.background, 2 ** max(scene.levels, 3))
             return list(map(View, made, result.uncertainty if self._uncertainty else [None] * len(views)))
 
         colours, height, width = sources[0][0][0].shape
-        return self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)
+        made = self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)
+        return [made[index] for index in np.argsort(order)]
+
+    def _refine(self, draft: Synthesis, views: Tensor, around: Neighbours, scene: Scene, pixels: int) -> None:
+        refiner, forecaster = self._network.refiner, self._network.forecaster
+        if not (refiner and forecaster) or self._refining == "never" or scene.levels == 1:
+            return
+        if self._refining == "always":
+            shares = views.new_ones(len(views), *(-(-length // CORE) for length in views.shape[3:]))
+        else:
+            forecast = forecaster(*survey(draft.view, draft.motion, draft.state, draft.contrast, around))
+            shares = worth(forecast, scene.brightness_range)
+        half = torch.float16 if self._workspace.half else None
+        drafted, reach = (draft.view, draft.motion, shares), 2**scene.levels
+        refine(refiner, views, around, *drafted, reach=reach, guide=scene.guide, pixels=pixels, half=half)
 
 
 class EpiInterpolator(Interpolator):
@@ -112,8 +137,8 @@ class EpiInterpolator(Interpolator):
 
     whole_rows = True
 
-    def __init__(self, network: LapEPINet, workspace: Workspace) -> None:
-        self._triple, self._workspace = FastLapEPI(network), workspace
+    def __init__(self, network: FastLapEPI, workspace: Workspace) -> None:
+        self._triple, self._workspace = network, workspace
 
     def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
         return [view for request in requests for view in self._answer(*request)]
@@ -157,17 +182,18 @@ def interpolator_for(settings: Settings, workspace: Workspace) -> Interpolator:
     header = settings.header()
     network = load_network(header.path, header.path.stat().st_mtime_ns, workspace.device, workspace.half)
     if isinstance(network, LapFlow):
-        return FlowInterpolator(network, workspace, settings.uncertainty)
+        return FlowInterpolator(network, workspace, settings)
     return EpiInterpolator(network, workspace)
 
 
 @lru_cache(maxsize=4)
-def load_network(path: Path, modified: int, device: torch.device, half: bool = False) -> LapFlow | LapEPINet:
+def load_network(path: Path, modified: int, device: torch.device, half: bool = False) -> LapFlow | FastLapEPI:
     """Load once for each device. `modified` makes the cache notice a file that was trained again."""
     header = weights.read_header(None, path)
     with torch.inference_mode(False), torch.random.fork_rng([]):
-        network = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
-        weights.load_into(network, path)
+        stored = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
+        weights.load_into(stored, path)
+        network = stored if isinstance(stored, LapFlow) else FastLapEPI(stored)
         if half:  # only layers that see normalized differences: the camera's counts never pass through them
             for part in (network.aligner.body, network.blender.body) if isinstance(network, LapFlow) else (network,):
                 part.half()

@@ -10,7 +10,11 @@ from torch import Tensor, nn
 from .alignment import MAX_DRIFT, Aligner, inherit
 from .blending import Blender
 from .filters import enlarge, grey_of, in_strips, shrink
+from .neighbours import Neighbours
+from .refiner import Refiner
+from .triage import Forecaster
 
+FEW_LEVELS = 3
 _CONDITIONS = 16
 _ROW_HALVINGS = 2
 """Coarser levels shrink along the row only: that is where the disparity is, and rows keep matches distinct."""
@@ -31,6 +35,11 @@ class Synthesis(NamedTuple):
     """(N, colour, Y, X)."""
     uncertainty: Tensor
     """(N, 1, Y, X): the expected absolute error, in the views' units. Meaningless unless it was asked for."""
+    motion: Tensor
+    """(N, 3, Y, X): two disparities and the drift."""
+    state: Tensor
+    contrast: Tensor
+    """The blender's, which tell where the refiner will pay."""
     levels: list[Level]
     """From half resolution down."""
 
@@ -38,12 +47,14 @@ class Synthesis(NamedTuple):
 class LapFlow(nn.Module):
     """Synthesizes one view at any position between two neighbours in a row, with any number of pyramid levels."""
 
-    def __init__(self, aligner_width: int = 24, blender_width: int = 32) -> None:
+    def __init__(self, aligner_width: int = 24, blender_width: int = 32, refiner_width: int = 0) -> None:
         super().__init__()
-        self.config = {"aligner_width": aligner_width, "blender_width": blender_width}
+        self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
         self.condition = nn.Sequential(nn.Linear(4, _CONDITIONS), nn.Tanh())
         self.aligner = Aligner(aligner_width, _CONDITIONS)
         self.blender = Blender(blender_width, aligner_width, _CONDITIONS)
+        self.refiner = Refiner(refiner_width) if refiner_width else None
+        self.forecaster = Forecaster(blender_width) if refiner_width else None
 
     def forward(
         self,
@@ -56,8 +67,9 @@ class LapFlow(nn.Module):
         uncertainty: bool = True,
         reach: float | None = None,
         fewer_rows: bool = False,
+        span: slice = slice(0, 4),
     ) -> Synthesis:
-        """Synthesize views.
+        """Draft views, which `triage.refine` then improves.
 
         Parameters
         ----------
@@ -77,31 +89,33 @@ class LapFlow(nn.Module):
         reach
             The largest disparity to search for outright, if less than that of the levels.
         fewer_rows
-            Align the finest level on a quarter of the rows rather than half of them, at half the cost.
+            Align on half as many rows, at half the cost. Up to `FEW_LEVELS` the result is as good.
+        span
+            The views to look at. Leaving out outer ones that are all missing saves time, and changes nothing.
         """
-        ones = torch.ones_like(position)
-        present = torch.stack([outer[:, 0], ones, ones, outer[:, 1]], 1)
-        offsets = torch.stack([-outer[:, 0], 0 * ones, ones, 1 + outer[:, 1]], 1) - position[:, None]
-        condition = self.condition(torch.stack([8 * position - 2, *(2 * outer.T - 1), ones * (levels == 1)], 1))
-        context = {"offsets": offsets, "present": present, "condition": condition}
+        views = views[:, span]
+        unmoved = torch.full_like(position, levels == 1)
+        condition = self.condition(torch.stack([8 * position - 2, *(2 * outer.T - 1), unmoved], 1))
+        context = {"around": Neighbours.at(position, outer, span), "condition": condition}
 
-        pyramid = [grey_of(views, guide)]
-        for level in range(1, max(levels, 2)):
-            pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
+        pyramid = [grey := grey_of(views, guide), shrink(grey)]
         half = pyramid[1].shape[-2:]
         if fewer_rows:
             pyramid[1] = shrink(pyramid[1].mT, rows=False).mT.contiguous()
+        for level in range(2, levels):
+            pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
         coarsest = pyramid[-1][:, :1]
         disparity = torch.zeros_like(coarsest).expand(-1, 2, -1, -1)
         drift = torch.zeros_like(coarsest)
         state = drift.expand(-1, self.config["aligner_width"], -1, -1)
         found: list[Level] = []
+        inputs: tuple[Tensor, ...] = ()
         for level in range(levels - 1, 0, -1):
-            shape, row_step = pyramid[level].shape[-2:], 2 if level == 1 and not fewer_rows else 4
+            shape, row_step = pyramid[level].shape[-2:], 2 ** (min(level, _ROW_HALVINGS) + fewer_rows)
             inputs = (
                 pyramid[level],
                 inherit(disparity, shape),
-                enlarge(drift, shape) * (4 / row_step),
+                enlarge(drift, shape) * (2 if level < _ROW_HALVINGS else 1),
                 enlarge(self.aligner.recall(state), shape),
             )
             max_drift = MAX_DRIFT / row_step
@@ -111,9 +125,12 @@ class LapFlow(nn.Module):
             disparity, drift, state, candidates, weights = in_strips(align, inputs, pixels and pixels // 2, _HALO // 2)
             found.insert(0, Level(disparity, drift, candidates, weights))
 
+        motion = 2 * torch.cat([disparity, (1 + fewer_rows) * drift], 1)
+        memory = self.blender.remember(state, condition)
         if fewer_rows:
-            disparity, drift, state = enlarge(disparity, half), enlarge(2 * drift, half), enlarge(state, half)
-        motion = 2 * enlarge(torch.cat([disparity, drift], 1), views.shape[-2:])
+            motion, memory = enlarge(motion, half), enlarge(memory, half)
+        motion = enlarge(motion, views.shape[-2:])
+        del inputs, state  # they take much memory in large views
         blend = partial(self.blender, guide=guide, uncertainty=uncertainty, **context)
-        view, doubt = in_strips(blend, (views, motion[:, :2], motion[:, 2:], state), pixels, _HALO)
-        return Synthesis(view, doubt, found)
+        view, doubt, state, contrast = in_strips(blend, (views, motion[:, :2], motion[:, 2:], memory), pixels, _HALO)
+        return Synthesis(view, doubt, motion, state, contrast, found)

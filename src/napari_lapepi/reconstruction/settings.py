@@ -34,6 +34,8 @@ class Settings(Validated):
     """A file from 'lapepi train', in place of the shipped weights."""
     levels: int | None = Field(None, ge=1, le=MAX_LEVELS)
     """Pyramid levels. LapFlow follows 2 ** levels pixels of disparity, and measures how many it needs."""
+    refine: Literal["auto", "never", "always"] = "auto"
+    """Where LapFlow takes a second, slower look at fine detail. With auto, only where it expects that to pay."""
     gap: int | None = Field(None, ge=2, le=4)
     """Size ratio of neighbouring pyramid levels."""
     prefilters: tuple[Annotated[int, Field(ge=1, le=63)], ...] | None = None
@@ -69,6 +71,8 @@ class Settings(Validated):
     def _fits_the_model(self) -> Self:
         if self.uncertainty and self.model != "lapflow":
             raise ValueError(f"model={self.model!r} gives no uncertainty map: use the default model.")
+        if self.refine != "auto" and self.model != "lapflow":
+            raise ValueError(f"model={self.model!r} has no refiner: leave refine out.")
         if self.model == "lapflow" and (self.gap not in (None, 2) or self.prefilters is not None):
             raise ValueError(
                 "LapFlow has a gap of 2 and learns its pre-filters: set only levels, or use model='lapepi'."
@@ -80,6 +84,8 @@ class Settings(Validated):
     def header(self) -> Header:
         """The weights to use, checked against the pyramid settings."""
         header = read_header(self.model, self.weights)
+        if self.refine == "always" and not header.config.get("refiner_width"):
+            raise LapepiError(f"{header.path.name} has no refiner: add one with 'lapepi train refiner --start'.")
         if self.model == "lapepi":
             served = pyramid_of(header)
             if any(getattr(self, name) not in (None, value) for name, value in served.items()):

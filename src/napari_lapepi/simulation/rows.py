@@ -1,10 +1,11 @@
 """Random rows of views as instruments record them, with vignetting, misalignment and camera noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.nn import functional as F
 
 from . import surfaces, volumes
 from .microscope import Microscope
@@ -28,7 +29,12 @@ def camera_row(
 
 
 def microscope_row(
-    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+    rng: Generator,
+    positions: Tensor,
+    shape: Shape,
+    disparity: float,
+    pictures: Sequence[Tensor],
+    specimen: Callable[[Generator, Shape, Sequence[Tensor]], volumes.Emitters] = volumes.random_specimen,
 ) -> Tensor:
     """Clean (K, Y, X) views, at most 1, of a fluorescent or absorbing specimen from K positions along U."""
     centred = positions - (positions.max() + positions.min()) / 2
@@ -43,7 +49,7 @@ def microscope_row(
     depths = torch.linspace(near, near * far, _PLANES) / step
     margin = int(1.3 * disparity * float(centred.max())) + 4
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
-    volume = volumes.voxelize(volumes.random_specimen(rng, canvas, pictures), canvas, _PLANES)
+    volume = volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES)
     pupil = centred * step + rng.uniform(-0.05, 0.05)
     views = microscope.render(volume, depths, torch.tensor([rng.uniform(-0.5, 0.5)]), pupil, margin)[0]
     views = views / (views.max() + 1e-6)
@@ -67,6 +73,11 @@ def grain(rng: Generator, shape: Sequence[int]) -> Tensor:
         for axis in (-1, -2):
             noise = (noise + smear * (noise.roll(1, axis) + noise.roll(-1, axis))) / (1 + 2 * smear**2) ** 0.5
     return noise
+
+
+def edge_spread(rng: Generator, views: Tensor) -> Tensor:
+    """The standard deviation of what demosaicing, resampling and compression add where (K, Y, X) views have detail."""
+    return (views - F.avg_pool2d(views, 3, 1, 1, count_include_pad=False)).abs() * log_uniform(rng, 0.1, 0.7)
 
 
 def noise_spread(rng: Generator, views: Tensor, worst: float) -> Tensor:

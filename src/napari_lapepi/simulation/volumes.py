@@ -77,6 +77,11 @@ def random_specimen(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) ->
     return np.concatenate(parts, axis=1)
 
 
+def suspension(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Emitters:
+    """Beads at all depths, up to one for each lenslet."""
+    return beads(rng, shape, int(shape[0] * shape[1] * log_uniform(rng, 0.03, 1)))
+
+
 def voxelize(emitters: Emitters, shape: Shape, planes: int) -> Tensor:
     """Gather emitters into a (planes, Y × VOXELS, X × VOXELS) volume, each shared between its two nearest planes."""
     z, y, x, brightness = emitters[:, ((emitters[1:3] >= 0) & (emitters[1:3] < np.array(shape)[:, None])).all(0)]

@@ -1,7 +1,9 @@
 """Training LapEPI-net: the paper's two stages, then simulated microscope and camera light fields."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
@@ -9,6 +11,7 @@ from torch.optim import Optimizer
 
 from ..errors import LapepiError
 from ..reconstruction.lapepi import SCALE, LapEPINet
+from ..reconstruction.low_rank import RANK, truncate, wide_layers
 from ..simulation import rows
 from ..simulation.textures import log_uniform, normal
 from .corpus import Corpus
@@ -93,10 +96,19 @@ def stages(model: LapEPINet, corpus: Corpus, steps: int, seed: int) -> list[Stag
     natural = from_images(lambda rng: _picture(rng, corpus.pictures))
     sweeps = from_images(lambda rng: _sweep_epi(rng, corpus.sweeps))
     brief = steps // 40
+    main = _stage("simulated light fields", steps - brief * (1 + bool(corpus.sweeps)), model, optimizer, from_rows)
+
+    def narrowing(rng: Generator, index: int) -> float:
+        """From a fifth to three fifths of the way, take the wide layers down to the rank at which they run fast."""
+        loss = main.step(rng, index)
+        for layer in wide_layers(model):
+            truncate(layer, round(np.interp((index + 1) / main.steps, [0.2, 0.6], [layer.out_channels, RANK])))
+        return loss
+
     return [
         _stage("natural images", brief, model, optimizer, natural),
         _stage("unstructured light fields", brief if corpus.sweeps else 0, model, optimizer, sweeps),
-        _stage("simulated light fields", steps - brief * (1 + bool(corpus.sweeps)), model, optimizer, from_rows),
+        replace(main, step=narrowing),
     ]
 
 

@@ -13,10 +13,14 @@ from ..devices import choose_device
 from ..errors import LapepiError, Progress, no_progress
 from ..reconstruction.lapepi import LapEPINet
 from ..reconstruction.lapflow import LapFlow
-from . import completion, lapepi, lapflow
+from ..reconstruction.refiner import Refiner
+from ..reconstruction.triage import Forecaster
+from . import completion, lapepi, lapflow, refiner
 from .corpus import load_corpus, load_depth_maps
 from .loop import Stage, run
 from .options import STEPS, TrainingOptions
+
+_REFINER_WIDTH = 32
 
 
 def train_lapflow(output: Path, options: TrainingOptions, progress: Progress = no_progress) -> None:
@@ -24,6 +28,27 @@ def train_lapflow(output: Path, options: TrainingOptions, progress: Progress = n
     network, steps = LapFlow().to(choose_device(options.device)), options.steps or STEPS["lapflow"]
     stages = lapflow.stages(network, load_corpus(options.data), steps, options.seed)
     _train("lapflow", network, network, stages, output, {"seed": options.seed, "steps": steps}, progress)
+
+
+def train_refiner(
+    output: Path,
+    options: TrainingOptions,
+    start: Path | None = None,
+    bfloat16: bool = False,
+    progress: Progress = no_progress,
+) -> None:
+    """Give the LapFlow weights in `start`, by default the shipped ones, a new refiner."""
+    header, steps = weights.read_header("lapflow", start), options.steps or STEPS["refiner"]
+    network = LapFlow(**header.config)
+    weights.load_into(network, header.path)
+    torch.manual_seed(options.seed)
+    network.refiner, network.forecaster = Refiner(_REFINER_WIDTH), Forecaster(network.config["blender_width"])
+    network.config["refiner_width"] = _REFINER_WIDTH
+    network.to(choose_device(options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    half = torch.bfloat16 if bfloat16 else None
+    stages = refiner.stages(network, load_corpus(options.data), steps, options.seed, half)
+    recipe = {"seed": options.seed, "refiner_steps": steps, "bfloat16": bfloat16, "start": header.path.name}
+    _train("lapflow", network, network, stages, output, recipe, progress)
 
 
 def train_lapepi(

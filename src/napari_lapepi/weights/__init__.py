@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from safetensors import SafetensorError, safe_open
 
 from ..errors import LapepiError
-from ..files import PathLike, replacing
+from ..files import PathLike, check_version, replacing
 
 if TYPE_CHECKING:
     from torch import nn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KEY = "napari-lapepi"
 
 
@@ -31,8 +31,7 @@ def read_header(model: str | None, path: PathLike | None = None) -> Header:
             notes = json.loads((file.metadata() or {})[_KEY])
     except (OSError, SafetensorError, KeyError) as error:
         raise LapepiError(f"{path} is not a readable weights file: choose one that 'lapepi train' wrote.") from error
-    if notes["format_version"] > FORMAT_VERSION:
-        raise LapepiError(f"{path} was written by a later release: upgrade napari-lapepi.")
+    check_version(notes["format_version"], FORMAT_VERSION, path)
     if model not in (None, notes["model"]):
         raise LapepiError(
             f"{path} holds weights for {notes['model']}, not {model}: choose that model or other weights."

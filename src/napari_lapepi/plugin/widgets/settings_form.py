@@ -29,6 +29,7 @@ class SettingsForm:
             "the same", label="Scale along V", max=MAX_SCALE, tooltip="Another angular scale for the rows of views."
         )
         self.levels = mg.ComboBox(label="Pyramid levels", choices=self._choices("levels"), tooltip=_HELP["levels"])
+        self.refine = mg.ComboBox(label="Refine", choices=["auto", "never", "always"], tooltip=_HELP["refine"])
         self.gap = mg.ComboBox(label="Gap", choices=self._choices("gap"), tooltip=f"{_HELP['gap']} The weights fix it.")
         self.prefilters = mg.ComboBox(
             label="Pre-filters (px)",
@@ -45,6 +46,7 @@ class SettingsForm:
             self.levels,
             self.gap,
             self.prefilters,
+            self.refine,
             self.weights,
             self.dead_views,
             self.device,
@@ -64,6 +66,7 @@ class SettingsForm:
             every=self.every.value,
             model=model,
             levels=self.levels.value or None,
+            refine=self.refine.value if model == "lapflow" else None,
             weights=None if model == "linear" else path_in(self.weights),
             dead_views=self.dead_views.value,
             device=self.device.value,
@@ -94,4 +97,5 @@ class SettingsForm:
             self._offers[name] = [(text, 0), *free]
             getattr(self, name).reset_choices()
             getattr(self, name).enabled = bool(free)
-        self.uncertainty.enabled, self.weights.enabled = model == "lapflow", model != "linear"
+        self.uncertainty.enabled = self.refine.enabled = model == "lapflow"
+        self.weights.enabled = model != "linear"
