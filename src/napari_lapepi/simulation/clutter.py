@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from .textures import Shape, clouds, log_uniform, normal, outline, texture
+from .textures import Shape, axes, clouds, log_uniform, normal, outline, texture
 
 _DETAIL = 3
 """Texels along a pixel."""
@@ -64,15 +64,9 @@ def clutter_row(
     return views / views.max().clamp(min=1)
 
 
-def _axes(rng: Generator, shape: Shape, angle: float) -> tuple[Tensor, Tensor]:
-    """Coordinates along and across a direction, from a random origin."""
-    y, x = (torch.arange(n) - n * rng.random() for n in shape)
-    return y[:, None] * np.cos(angle) - x * np.sin(angle), y[:, None] * np.sin(angle) + x * np.cos(angle)
-
-
 def _leaves(rng: Generator, shape: Shape, width: float) -> Tensor:
     """The coverage of pointed leaves and stalks that lie roughly one way."""
-    along, across = _axes(rng, shape, rng.uniform(0, np.pi) if rng.random() < 0.8 else rng.normal(0, 0.1))
+    along, across = axes(rng, shape, rng.uniform(0, np.pi) if rng.random() < 0.8 else rng.normal(0, 0.1))
     across = across + clouds(rng, shape, 15 * width) * 1.5 * width
     grid = torch.stack([across, along / log_uniform(rng, 1.5, 10)], -1) / (32 * width)
     field = F.grid_sample(clouds(rng, (256, 256), 4.5)[None, None], grid[None], "bilinear", "reflection", False)[0, 0]
@@ -83,7 +77,7 @@ def _leaves(rng: Generator, shape: Shape, width: float) -> Tensor:
 def _slats(rng: Generator, shape: Shape) -> Tensor:
     """The coverage of a grille or of spokes."""
     period = log_uniform(rng, 3, 24) * _DETAIL
-    across = _axes(rng, shape, rng.normal(0, 0.6))[1] + clouds(rng, shape, 60 * _DETAIL) * log_uniform(rng, 1, 20)
+    across = axes(rng, shape, rng.normal(0, 0.6))[1] + clouds(rng, shape, 60 * _DETAIL) * log_uniform(rng, 1, 20)
     bars = torch.sigmoid(3 * ((across % period - period / 2).abs() - period * rng.uniform(0.2, 0.42)))
     return bars * outline(rng, shape) if rng.random() < 0.5 else bars
 

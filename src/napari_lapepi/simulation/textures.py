@@ -73,11 +73,15 @@ def outline(rng: Generator, shape: Shape) -> Tensor:
     return torch.sigmoid(distance * log_uniform(rng, 0.7, 8))
 
 
+def axes(rng: Generator, shape: Shape, angle: float) -> tuple[Tensor, Tensor]:
+    """Coordinates along and across a direction, from a random origin."""
+    y, x = (torch.arange(n) - n * rng.random() for n in shape)
+    return y[:, None] * np.cos(angle) - x * np.sin(angle), y[:, None] * np.sin(angle) + x * np.cos(angle)
+
+
 def _ramp(rng: Generator, shape: Shape) -> Tensor:
     """Signed distance from a random line."""
-    angle = rng.normal(0, 0.7)
-    y, x = (torch.arange(n) - n * rng.random() for n in shape)
-    return y[:, None] * np.sin(angle) + x * np.cos(angle)
+    return axes(rng, shape, rng.normal(0, 0.7))[1]
 
 
 def _piece_of(rng: Generator, shape: Shape, picture: Tensor) -> Tensor:

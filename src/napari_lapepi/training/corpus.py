@@ -46,6 +46,9 @@ class Corpus:
     """(frame, Y, X) sideways videos: unstructured light fields."""
     microscope: list[MeasuredRows] = field(default_factory=list)
 
+    def sweep_rows(self) -> list[MeasuredRows]:
+        return [rows for sweep in self.sweeps for rows in MeasuredRows.of(sweep[None].numpy())]
+
 
 def load_corpus(folder: Path | None) -> Corpus:
     """Read `natural`, `sweeps` and `microscope` under a folder. Without one, only scikit-image's pictures are used."""

@@ -61,7 +61,7 @@ def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int) -> list[Stage]
 
     specimens = Pool(specimen, steps // 6 + 1, (seed, 1))
     cameras = {levels: scenes(levels) for levels in _CAMERA_PATCHES}
-    sweeps = [source for sweep in corpus.sweeps for source in MeasuredRows.of(sweep[None].numpy())]
+    sweeps = corpus.sweep_rows()
     optimizer = Soap(model.parameters(), lr=2.5e-3)
 
     def step(rng: Generator, index: int) -> float:
@@ -88,9 +88,24 @@ def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int) -> list[Stage]
     return [Stage("simulated and real rows", steps, step, [optimizer])]
 
 
-def batch_loss(model: LapFlow, samples: Sequence[Sample], levels: int) -> Tensor:
+def batch_for(model: LapFlow, samples: Sequence[Sample]) -> Sample:
     device = next(model.parameters()).device
-    batch = Sample(*(torch.stack(parts).to(device) for parts in zip(*samples, strict=True)))
+    return Sample(*(torch.stack(parts).to(device) for parts in zip(*samples, strict=True)))
+
+
+def mirrored(rng: Generator, maps: Tensor, disparities: slice) -> Tensor:
+    """Flip (K, Y, X) maps at random. The drift, which is the last, and the disparities change sign with their axis."""
+    if rng.random() < 0.5:
+        maps = maps.flip(1)
+        maps[-1] *= -1
+    if rng.random() < 0.5:
+        maps = maps.flip(2)
+        maps[disparities] *= -1
+    return maps
+
+
+def batch_loss(model: LapFlow, samples: Sequence[Sample], levels: int) -> Tensor:
+    batch = batch_for(model, samples)
     result = model(batch.views[:, :, None], batch.position, batch.outer, levels)
     view, doubt = result.view[:, 0], result.uncertainty[:, 0] + 1e-5
     loss = log_error(view, batch.truth, batch.noise).mean()
@@ -124,12 +139,7 @@ def _geometry_loss(level: Level, parallax: Tensor) -> Tensor:
 def _simulated_sample(rng: Generator, scene: _Rendering, shape: tuple[int, int], noise: float) -> Sample:
     target = int(rng.integers(_TARGETS))
     maps = crop(rng, torch.cat([scene.views[[0, 1, 2, 3, 4 + target]], scene.parallax[target]]), shape)
-    if rng.random() < 0.5:
-        maps = maps.flip(1)
-        maps[6] *= -1
-    if rng.random() < 0.5:
-        maps = maps.flip(2)
-        maps[5] *= -1
+    maps = mirrored(rng, maps, slice(5, 6))
     spread = rows.noise_spread(rng, maps[:5], noise)
     views = maps[:4] + spread[:4] * rows.grain(rng, (4, *shape))
     outer = [[1, 0], [0, 1], [1, 1], [0, 0]][rng.choice(4, p=[0.3, 0.3, 0.32, 0.08])]

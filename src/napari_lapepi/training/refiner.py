@@ -18,7 +18,7 @@ from ..simulation import rows, volumes
 from ..simulation.clutter import clutter_row
 from ..simulation.textures import log_uniform
 from .corpus import Corpus, MeasuredRows
-from .lapflow import Sample, measured_sample
+from .lapflow import Sample, batch_for, measured_sample, mirrored
 from .loop import Stage, descend
 from .optimizer import Soap
 from .patches import Pool, log_error
@@ -46,7 +46,7 @@ Scene = tuple[list[Sample], int]
 def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int, half: torch.dtype | None) -> list[Stage]:
     assert model.refiner and model.forecaster
     refiner, forecaster, device = model.refiner, model.forecaster, next(model.parameters()).device
-    sweeps = [source for sweep in corpus.sweeps for source in MeasuredRows.of(sweep[None].numpy())]
+    sweeps = corpus.sweep_rows()
     scenes = Pool(lambda rng: _kept(*_draft(model, *_any_scene(rng, corpus, sweeps))), steps // 3 + 1, (seed, 7))
     specimens = Pool(lambda rng: _kept(*_draft(model, *_specimen(rng, corpus))), steps // 8 + 1, (seed, 9))
     optimizer, foresight = Soap(refiner.parameters(), lr=2e-3), Soap(forecaster.parameters(), lr=2e-3)
@@ -56,7 +56,7 @@ def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int, half: torch.dt
         pools = [scenes, specimens if 2 * index >= steps else scenes] * (_BATCH // 2)
         picks = zip(*(_tile(rng, pool.draw(rng)) for pool in pools), strict=True)
         *tiles, truth, noise = (torch.stack(parts).to(device) for parts in picks)
-        return descend(optimizer, tile_loss(refiner, Tiles(*tiles), truth, noise, half, 0.1 * (1 - index / steps)))
+        return descend(optimizer, _tile_loss(refiner, Tiles(*tiles), truth, noise, half, 0.1 * (1 - index / steps)))
 
     @torch.no_grad()
     def outcome(rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -122,8 +122,8 @@ def _measured(rng: Generator, sources: Sequence[MeasuredRows]) -> Scene:
     return [measured_sample(rng, sources, _SCENE, levels) for _ in range(_TARGETS)], levels
 
 
-def tile_loss(
-    refiner: Refiner, tiles: Tiles, truth: Tensor, noise: Tensor, half: torch.dtype | None = None, aligning: float = 0
+def _tile_loss(
+    refiner: Refiner, tiles: Tiles, truth: Tensor, noise: Tensor, half: torch.dtype | None, aligning: float
 ) -> Tensor:
     """The change in log error. `aligning` also rewards the new alignment by itself, which starts it off."""
     change, realigned = refiner(tiles, half=half)
@@ -144,8 +144,7 @@ def _recorded(rng: Generator, views: Tensor, spread: Tensor, positions: Tensor) 
 
 @torch.no_grad()
 def _draft(model: LapFlow, samples: Sequence[Sample], levels: int) -> tuple[Sample, Synthesis]:
-    device = next(model.parameters()).device
-    batch = Sample(*(torch.stack(parts).to(device) for parts in zip(*samples, strict=True)))
+    batch = batch_for(model, samples)
     return batch, model(batch.views[:, :, None], batch.position, batch.outer, levels, fewer_rows=levels <= FEW_LEVELS)
 
 
@@ -158,12 +157,7 @@ def _tile(rng: Generator, drafts: _Drafts) -> tuple[Tensor, ...]:
     """The fields of `Tiles` for one random tile, then its truth and noise."""
     target, top = int(rng.integers(_TARGETS)), int(rng.integers(_SCENE[0] - _TILE + 1))
     maps = drafts.maps[target, :, top : top + _TILE].float()
-    if rng.random() < 0.5:
-        maps = maps.flip(1)
-        maps[8] *= -1
-    if rng.random() < 0.5:
-        maps = maps.flip(2)
-        maps[6:8] *= -1
+    maps = mirrored(rng, maps, slice(6, 8))
     left = int(np.clip(rng.normal((_SCENE[1] - _TILE) / 2, 14), 0, _SCENE[1] - _TILE))
     truth, draft, motion = maps[4:, :, left : left + _TILE].split([1, 1, 3])
     place = drafts.offsets[target], drafts.present[target]
