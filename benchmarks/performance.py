@@ -1,6 +1,7 @@
 """Every figure of docs/performance.md. Run it on an idle computer: python run.py benchmark [PART...]"""
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -38,15 +39,23 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measured_process(*arguments: object) -> tuple[float, float, str]:
+def measured_process(*arguments: object, **environment: str) -> tuple[float, float, str]:
     """Seconds, peak resident megabytes and output of a fresh Python process."""
     start, peak = time.perf_counter(), 0
-    with psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as process:
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
         assert process.returncode == 0
         return time.perf_counter() - start, peak / 1e6, process.stdout.read()
+
+
+def starting(device: str, folder: Path) -> None:
+    code = f"import numpy, napari_lapepi as l; l.reconstruct(numpy.ones((2, 2, 8, 8)), device={device!r})"
+    for when in ("the first time", "later"):
+        taken, peak, _ = measured_process("-c", code, NUMBA_CACHE_DIR=str(folder / "compiled"))
+        print(f"a tiny job from starting Python, {when}: {taken:.1f} s, {peak:.0f} MB")
 
 
 def speed(device: str, folder: Path) -> None:
@@ -122,12 +131,13 @@ def opening(device: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, scaling, browsing, opening)}
+    parts = {part.__name__: part for part in (starting, speed, scaling, browsing, opening)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads, {options.device}")
+    lapepi.reconstruct(sheets(2, 8, 8), device=options.device)  # so that only `starting` includes compiling
     with TemporaryDirectory() as scratch:
         for name in options.parts or parts:
             parts[name](options.device, Path(scratch))

@@ -33,6 +33,19 @@ def test_a_lazy_result_equals_the_eager_one(model, lazy):
     np.testing.assert_allclose(deferred.data, eager.data, atol=1e-4)
 
 
+@networks
+@pytest.mark.parametrize("lazy", [False, "rows"])
+@pytest.mark.parametrize("together", [1, 2, 3])
+def test_it_does_not_matter_how_many_rows_are_made_together(model, lazy, together, monkeypatch):
+    views, options = sheet((3, 3), (12, 20)), {"model": model, "uncertainty": model == "lapflow"}
+    whole = lapepi.reconstruct(views, **options)
+    monkeypatch.setattr(engine, "_TOGETHER", together * whole.data[0].size)
+    parts = lapepi.reconstruct(views, lazy=lazy, **options)
+    np.testing.assert_allclose(parts.data, whole.data, atol=1e-4)
+    if whole.uncertainty:
+        np.testing.assert_allclose(parts.uncertainty.data, whole.uncertainty.data, atol=1e-4)
+
+
 def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(monkeypatch):
     made, forward = [], LapFlow.forward
     monkeypatch.setattr(
@@ -48,9 +61,9 @@ def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(monkeypatch):
 
 
 def test_stepping_along_v_makes_the_next_view_ahead_of_time(monkeypatch):
-    rows, row, ahead = [], Frame.row, threading.Event()
+    rows, make, ahead = [], Frame.rows, threading.Event()
     monkeypatch.setattr(
-        Frame, "row", lambda self, v, us: rows.append(v) or (v == 0.75 and ahead.set()) or row(self, v, us)
+        Frame, "rows", lambda self, vs, us: rows.extend(vs) or (0.75 in vs and ahead.set()) or make(self, vs, us)
     )
     dense = lapepi.reconstruct(sheet((2, 2), (12, 12)), 4, lazy=True)
     for v in (1, 2):
@@ -119,7 +132,7 @@ def test_no_tensor_is_left_behind_on_the_cpu(model, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *options: nullcontext())
     interpolate = interpolator_for(lapepi.Settings(model=model, uncertainty=model == "lapflow"), space)
     view, guide = space.upload(np.ones((3, 20, 30))), space.upload(np.ones(3))
-    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(3, None, guide, 1, Background(0, 0)))
+    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(600, 3, None, guide, 1, Background(0, 0)))
     assert [(view.pixels.shape, view.pixels.dtype) for view in views] == [((3, 20, 30), torch.float32)] * 2
 
 

@@ -1,14 +1,12 @@
-"""The fast image operations, each against a plain one."""
+"""The small image operations, each against a library's."""
 
 import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
-from torch.nn import functional as F
 
-from napari_lapepi.reconstruction.blending import oversample
-from napari_lapepi.reconstruction.filters import enlarge, extremes, halve, interleave, shrink
+from napari_lapepi.reconstruction.filters import extremes, oversample, shrink
 
 
 def noise(*shape):
@@ -22,21 +20,6 @@ def test_shrinking_equals_a_plain_filter(height, width):
     np.testing.assert_allclose(shrink(picture), wanted, atol=1e-6)
 
 
-@given(st.integers(2, 9), st.integers(1, 9), st.integers(0, 1), st.booleans())
-def test_enlarging_equals_bilinear_interpolation(height, width, odd, both):
-    images = noise(3, 1500, height, width)
-    wanted = F.interpolate(images, scale_factor=(2, 1 + both), mode="bilinear")[..., : 2 * height - odd, :]
-    torch.testing.assert_close(enlarge(images, wanted.shape[2:]), wanted)
-
-
-@given(st.integers(1, 17), st.integers(1, 9), st.integers(1, 9))
-def test_interleaving_and_halving_keep_the_values(channels, height, width):
-    pixels = interleave(planes := noise(2, channels, height, width))
-    assert pixels.is_contiguous(memory_format=torch.channels_last)
-    assert torch.equal(pixels, planes)
-    torch.testing.assert_close(halve(pixels), F.avg_pool2d(planes, 2, ceil_mode=True))
-
-
 @given(st.integers(1, 9), st.integers(1, 9))
 def test_extremes_equal_rank_filters(height, width):
     highest, lowest = extremes(picture := noise(1, 1, height, width), (3, 5))
@@ -47,12 +30,3 @@ def test_extremes_equal_rank_filters(height, width):
 def test_oversampling_follows_a_wave_across_its_blocks():
     fine = oversample(torch.sin(torch.arange(50.0))[None, None])[0, 0]
     np.testing.assert_allclose(fine[16:-16], np.sin((np.arange(200) + 0.5) / 4 - 0.5)[16:-16], atol=0.01)
-
-
-@given(st.integers(1, 40))
-def test_oversampling_is_the_same_on_a_gpus_path(monkeypatch, width):
-    wanted = oversample(views := noise(2, 3, width))
-    with monkeypatch.context() as patch:
-        patch.setattr(torch.Tensor, "is_cpu", False)
-        made = oversample(views)
-    torch.testing.assert_close(made, wanted)

@@ -1,5 +1,7 @@
 """LapFlow's second look: where it happens, what it gains, and that the rules for data hold there too."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -36,7 +38,7 @@ def test_tiles_cover_each_pixel_once_with_their_own_part_of_the_views(height, wi
     def echo(tiles, guide, half):
         columns = tiles.draft.shape[3]
         near = torch.stack([view[1, ..., x : x + columns] for view, x in zip(tiles.views, tiles.left, strict=True)])
-        return near + tiles.motion[:, :1] + tiles.draft + tiles.offsets[:, 1, None, None, None], None
+        return near + tiles.motion[:, :1] + tiles.draft + tiles.offsets[:, 1, None, None, None]
 
     torch.manual_seed(0)
     views, motion, draft = (torch.rand(2, *shape, height, width) for shape in ((4, 3), (3,), (3,)))
@@ -47,7 +49,8 @@ def test_tiles_cover_each_pixel_once_with_their_own_part_of_the_views(height, wi
     each = shares.repeat_interleave(triage.CORE, 1).repeat_interleave(triage.CORE, 2)[:, None, :height, :width]
     wanted = draft + each * (views[:, 1] + motion[:, :1] + draft - position[:, None, None, None])
     around = Neighbours.at(position, torch.ones(2, 2))
-    triage.refine(echo, views, around, draft, motion, shares, reach=8, guide=None, pixels=pixels, half=None)
+    refiner = SimpleNamespace(change=echo)
+    triage.refine(refiner, views, around, draft, motion, shares, reach=8, guide=None, pixels=pixels, half=None)
     torch.testing.assert_close(draft, wanted)
 
 

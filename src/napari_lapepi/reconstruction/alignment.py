@@ -3,6 +3,8 @@
 A point at x in the new view lies at x - offset × disparity in a view that is `offset` steps away.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,9 +18,11 @@ from .filters import (
     mix_in,
     mix_out,
     pixel_grid,
+    prominence,
     residual_layers,
     shrink,
     smooth,
+    surround,
     warp,
 )
 from .neighbours import Neighbours
@@ -26,7 +30,7 @@ from .neighbours import Neighbours
 CANDIDATES = 8
 MAX_DRIFT = 4.0
 """Pixels of movement across the epipolar line that are followed, at full resolution."""
-_MAX_SWEEP = 16
+MAX_SWEEP = 16
 
 
 class Aligner(nn.Module):
@@ -42,6 +46,16 @@ class Aligner(nn.Module):
         nn.init.zeros_(self.head.weight)
         with torch.no_grad():  # start from the coarser level's answer, and from the sweep as the second opinion
             self.head.bias.zero_()[[0, CANDIDATES + 6]] = 2
+
+    def inherit(self, disparity: Tensor, drift: Tensor, state: Tensor, shape: Sequence[int]) -> tuple[Tensor, ...]:
+        """The candidates, drift and memory for the next finer level.
+
+        The candidates are the two answers, a pixel to either side of the first, and its extremes nearby.
+        """
+        nearby = extremes(disparity[:, :1].detach(), (3, 5))
+        best, second, highest, lowest = enlarge(2 * torch.cat([disparity, *nearby], 1), shape).unbind(1)
+        candidates = torch.stack([best, second, best - 1, best + 1, highest, lowest], 1)
+        return candidates, enlarge(drift, shape), enlarge(self.recall(state), shape)
 
     def forward(
         self,
@@ -62,13 +76,11 @@ class Aligner(nn.Module):
         """
         with torch.no_grad():
             contrast = _contrast(views[:, around.pair])
-            swept = sweep(views, around, min(radius, _MAX_SWEEP), contrast)
+            swept = sweep(views, around, min(radius, MAX_SWEEP), contrast)
         candidates = torch.cat([candidates, swept], 1)
         with torch.no_grad():
             evidence, step = _evidence(views, candidates, drift, around, contrast)
-        of_pairs = self.embed.weight[:, CANDIDATES * around.span.start : CANDIDATES * (around.span.stop - 1)]
-        embedding = torch.cat([of_pairs, self.embed.weight[:, 3 * CANDIDATES :]], 1)
-        state = mix_in(evidence, embedding, self.condition(condition)[:, None]).add_(memory).relu_()
+        state = mix_in(evidence, self.embedding(around.span), self.condition(condition)[:, None]).add_(memory).relu_()
         state = residual_layers(self.body, state)
         scores, trust, nudges = mix_out(state, self.head.weight, self.head.bias).split([2 * CANDIDATES, 2, 3], 1)
         weights = scores.unflatten(1, (2, CANDIDATES)).softmax(2)
@@ -77,12 +89,10 @@ class Aligner(nn.Module):
         drift = (drift + step[:, 1:] + nudges[:, 2:] / 4).clamp(-max_drift, max_drift)
         return disparity, drift, state, candidates, weights[:, 0]
 
-
-def inherit(disparity: Tensor, shape: torch.Size) -> Tensor:
-    """Candidates from a coarser level: its two answers, a pixel to either side, and the extremes nearby."""
-    nearby = extremes(disparity[:, :1].detach(), (3, 5))
-    best, second, highest, lowest = enlarge(2 * torch.cat([disparity, *nearby], 1), shape).unbind(1)
-    return torch.stack([best, second, best - 1, best + 1, highest, lowest], 1)
+    def embedding(self, span: slice) -> Tensor:
+        """The first layer's weights for the evidence that these views give."""
+        of_pairs = self.embed.weight[:, CANDIDATES * span.start : CANDIDATES * (span.stop - 1)]
+        return torch.cat([of_pairs, self.embed.weight[:, 3 * CANDIDATES :]], 1)
 
 
 def sweep(views: Tensor, around: Neighbours, radius: int, contrast: Tensor) -> Tensor:
@@ -135,7 +145,7 @@ def _evidence(
     )
     slopes, residual = slopes / (4 * contrast), (far - near) / contrast * seen[:, :1] * seen[:, 1:]
     moments = torch.cat([slopes * slopes + 0.03, slopes[:, :1] * slopes[:, 1:], slopes * residual], 1)
-    xx, yy, xy, xr, yr = enlarge(smooth(shrink(moments)), (height, width)).chunk(5, 1)
+    xx, yy, xy, xr, yr = surround(moments).chunk(5, 1)
     step = (torch.cat([yy * xr - xy * yr, xx * yr - xy * xr], 1) / (xx * yy - xy * xy).clamp(min=1e-4)).clamp_(
         -1.5, 1.5
     )
@@ -150,6 +160,6 @@ def _evidence(
         2 * residual,
         2 * step,
         seen - 1,
-        (contrast / enlarge(smooth(shrink(contrast)), (height, width))).log_().clamp_(min=-3),
+        prominence(contrast),
     ]
     return torch.cat(features, 1), step

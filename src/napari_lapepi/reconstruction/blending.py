@@ -5,6 +5,8 @@ network only sets each filter's gain at each pixel. So the result is linear in t
 brightness, serves all colours with one set of gains, and can decline to move anything.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -16,45 +18,17 @@ from .filters import (
     grey_of,
     halve,
     inside,
-    interleave,
+    oversample,
     pixel_grid,
+    prominence,
     residual_layers,
-    shrink,
     smooth,
     warp,
 )
 from .neighbours import Neighbours
 
-OVERSAMPLING = 4
 _DIFFERENCES = 10
 _FILTERS = 16
-_LOBES = 4
-_BLOCK = 2 * _LOBES
-
-
-def _lanczos() -> Tensor:
-    """The (output, input) weights that oversample one block, from it and half a block to either side."""
-    outputs = (torch.arange(_BLOCK * OVERSAMPLING) + 0.5) / OVERSAMPLING - 0.5
-    distance = torch.arange(-_LOBES, _BLOCK + _LOBES) - outputs[:, None]
-    taps = torch.sinc(distance) * torch.sinc(distance / (_LOBES + 0.5)) * (distance.abs() < _LOBES + 0.5)
-    return taps / taps.sum(1, keepdim=True)
-
-
-_TAPS = _lanczos()
-
-
-def oversample(views: Tensor) -> Tensor:
-    """Lanczos-interpolate along X, so that the linear interpolation in `warp` no longer blurs."""
-    width = views.shape[-1]
-    rows = views.reshape(1, -1, width)
-    left, right = rows[..., :1].expand(-1, -1, _LOBES), rows[..., -1:].expand(-1, -1, _LOBES + -width % _BLOCK)
-    padded = torch.cat([left, rows, right], 2)
-    if views.is_cpu:  # four times as fast here, while on a GPU a convolution would round the counts
-        blocks, taps = (whole.unflatten(2, (-1, _BLOCK)).movedim(3, 1) for whole in (padded, _TAPS[:, None]))
-        fine = F.conv2d(blocks, taps).movedim(1, 3)
-    else:
-        fine = padded.unfold(-1, 2 * _BLOCK, _BLOCK) @ _TAPS.T.to(views.device)
-    return fine.reshape(*views.shape[:-1], -1)[..., : width * OVERSAMPLING]
 
 
 class Blender(nn.Module):
@@ -78,9 +52,9 @@ class Blender(nn.Module):
             weight[:_DIFFERENCES] *= 0.1
             weight[:_DIFFERENCES, :, 1, 2] += torch.eye(_DIFFERENCES)
 
-    def remember(self, state: Tensor, condition: Tensor) -> Tensor:
-        """The `memory` for an aligner's last state."""
-        return self.recall(state).add_(self.condition(condition)[..., None, None].chunk(2, 1)[0])
+    def remember(self, state: Tensor, condition: Tensor, shape: Sequence[int]) -> Tensor:
+        """The `memory` of this shape for an aligner's last state."""
+        return enlarge(self.recall(state).add_(self.condition(condition)[..., None, None].chunk(2, 1)[0]), shape)
 
     def forward(
         self,
@@ -105,27 +79,26 @@ class Blender(nn.Module):
             size = grey.abs()
             contrast = (size[:, around.near, None] + size[:, -1:]).add_(size.sum(1, keepdim=True), alpha=0.1)
             contrast = smooth(contrast.add_(blend.abs().mean(1, keepdim=True), alpha=1e-4)).add_(TINY)
-            surround = enlarge(smooth(shrink(contrast)), (height, width))
             geometry = [
                 seen[:, :1] - seen[:, 1:],
                 phase,
                 F.softsign(disparity[:, :1] / 2),
                 F.softsign((disparity[:, 1:] - disparity[:, :1]) / 2),
-                (contrast / surround).log_().clamp_(min=-3),
+                prominence(contrast),
             ]
             evidence = torch.cat([torch.div(grey, size.add_(contrast, alpha=0.5), out=size).mul_(3), *geometry], 1)
             if width % 2 or height % 2:
                 evidence = F.pad(evidence, (0, width % 2, 0, height % 2))
 
         gain = self.condition(condition)[..., None, None].chunk(2, 1)[1]
-        of_differences, of_geometry = _channels(around.span)
+        of_differences, of_geometry = channels_of(around.span)
         embedding = self.embed.weight[:, of_differences + of_geometry]
-        state = F.conv2d(interleave(evidence), embedding, self.embed.bias, 2, 1)
+        state = F.conv2d(evidence.contiguous(memory_format=torch.channels_last), embedding, self.embed.bias, 2, 1)
         state = residual_layers(self.body, state.add_(memory).relu_()).mul_(1 + gain)
 
         middle_gains, coarse_gains = self.coarse_gains(state).chunk(2, 1)
         gains = (self.fine_gains(state)[..., :height, :width], middle_gains, halve(coarse_gains))
-        bands = [interleave(differences.transpose(1, 2).flatten(0, 1))]
+        bands = [differences.transpose(1, 2).flatten(0, 1).contiguous(memory_format=torch.channels_last)]
         bands.append(halve(bands[-1]))
         bands.append(halve(bands[-1]))
         correction = torch.zeros_like(bands[-1][:, 0]).unflatten(0, (count, colours))
@@ -134,10 +107,12 @@ class Blender(nn.Module):
             responses = responses.permute(0, 2, 3, 1).unflatten(0, (count, colours))
             detail = responses.mul_(band_gains.permute(0, 2, 3, 1)[:, None]) @ band.new_ones(band_gains.shape[1])
             correction = detail + enlarge(correction, detail.shape[-2:])
-        if not uncertainty:
-            return blend + correction, contrast, halve(state), contrast
-        doubt = F.pixel_shuffle(self.doubt(state.detach()), 2)[..., :height, :width]
-        return blend + correction, contrast * (doubt - 1).clamp(max=5).exp(), halve(state), contrast
+        doubt = self.expected_error(state.detach(), contrast) if uncertainty else contrast
+        return blend + correction, doubt, halve(state), contrast
+
+    def expected_error(self, state: Tensor, contrast: Tensor) -> Tensor:
+        doubt = F.pixel_shuffle(self.doubt(state), 2)[..., : contrast.shape[2], : contrast.shape[3]]
+        return contrast * (doubt - 1).clamp(max=5).exp()
 
 
 def _differences(
@@ -186,7 +161,7 @@ def _differences(
     return blend, torch.stack(differences, 1), seen[:, around.pair], x.frac().mul_(2 * torch.pi).cos_().mul_(seen)
 
 
-def _channels(span: slice) -> tuple[list[int], list[int]]:
+def channels_of(span: slice) -> tuple[list[int], list[int]]:
     """Which of the differences, and which of the geometric features, these views give. The others would be zero."""
     pairs, views = range(span.start, span.stop - 1), range(span.start, span.stop)
     return [*pairs, 3, 4, 5, *(6 + pair for pair in pairs), 9], [10, *(11 + view for view in views), 15, 16, 17]

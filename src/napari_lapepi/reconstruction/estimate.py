@@ -25,8 +25,7 @@ def estimate_seconds(plan: Plan, device: torch.device) -> float:
     for _ in range(2):  # the first round warms the device up
         frame.forget()
         start = time.perf_counter()
-        for v in rows:
-            frame.row(v, us)()
+        frame.rows(rows, us)()
         seconds.append(time.perf_counter() - start)
     made = len(rows) * len(us) - corner.grid[len(us) > 1]
     share = made * np.prod(corner.view_shape) / (max(new_views, 1) * np.prod(plan.sparse.leading + sparse.view_shape))

@@ -9,33 +9,61 @@ from torch.nn import functional as F
 
 TINY = 1e-18
 """Keeps 0 / 0 at zero. Far below any signal, so that no result depends on the brightness."""
+OVERSAMPLING = 4
+_LOBES = 4
 
 
-def shrink(images: Tensor, rows: bool = True) -> Tensor:
-    """Filter with [1, 3, 3, 1] / 8 and keep every second column, and row unless told not to. Odd lengths round up."""
+def shrink(images: Tensor, rows: bool = True, columns: bool = True) -> Tensor:
+    """Filter with [1, 3, 3, 1] / 8 and keep every second row and column, unless told not to. Odd lengths round up."""
     height, width = images.shape[-2:]
-    padding = (1, 1 + width % 2, rows * 1, rows * (1 + height % 2))
+    padding = (columns * 1, columns * (1 + width % 2), rows * 1, rows * (1 + height % 2))
     result = F.pad(images.reshape(-1, 1, height, width), padding, mode="replicate")
-    for axis in (-2, -1) if rows else (-1,):
+    for axis in [-2] * rows + [-1] * columns:
         first, second, third, fourth = result.unfold(axis, 4, 2).unbind(-1)
         result = (first + fourth).add_(second, alpha=3).add_(third, alpha=3)
-    return result.div_(64 if rows else 8).view(*images.shape[:-2], *result.shape[-2:])
+    return result.div_(8 ** (rows + columns)).view(*images.shape[:-2], *result.shape[-2:])
 
 
 def enlarge(images: Tensor, shape: Sequence[int]) -> Tensor:
     """Undo `shrink` along the axes where `shape` is larger, by linear interpolation."""
     size = [n if n == wanted else 2 * n for n, wanted in zip(images.shape[-2:], shape, strict=True)]
-    if images.is_cpu and images.is_contiguous() and images.numel() > 8192 and size[0] > images.shape[2]:
-        # A CPU interpolates all channels of a pixel at once, so a row passes for a pixel: four times as fast.
-        wide = F.interpolate(images.flatten(0, 2)[None], size[1], mode="linear").view(-1, images.shape[2], 1, size[1])
-        result = F.interpolate(wide.movedim(3, 1), (size[0], 1), mode="bilinear").movedim(1, 3)
-        return result.reshape(*images.shape[:2], *size)[..., : shape[0], : shape[1]]
     return F.interpolate(images, size, mode="bilinear")[..., : shape[0], : shape[1]]
 
 
 def smooth(images: Tensor) -> Tensor:
     """Blur over about five pixels."""
     return enlarge(shrink(images), images.shape[-2:])
+
+
+def surround(images: Tensor) -> Tensor:
+    """Blur over about eleven pixels."""
+    return enlarge(smooth(shrink(images)), images.shape[-2:])
+
+
+def prominence(contrast: Tensor) -> Tensor:
+    """The logarithm of the local contrast over that around it."""
+    return (contrast / surround(contrast)).log_().clamp_(min=-3)
+
+
+def _lanczos() -> Tensor:
+    """The weights of the pixels around one, for each of its parts."""
+    distance = torch.arange(-_LOBES, _LOBES + 1) - ((torch.arange(OVERSAMPLING)[:, None] + 0.5) / OVERSAMPLING - 0.5)
+    taps = torch.sinc(distance) * torch.sinc(distance / (_LOBES + 0.5))
+    return taps / taps.sum(1, keepdim=True)
+
+
+LANCZOS = _lanczos()
+_BLOCK = 2 * _LOBES
+_OF_A_BLOCK = torch.cat([F.pad(LANCZOS, (pixel, _BLOCK - 1 - pixel)) for pixel in range(_BLOCK)])
+
+
+def oversample(views: Tensor) -> Tensor:
+    """Lanczos-interpolate along X, so that the linear interpolation in `warp` no longer blurs."""
+    width = views.shape[-1]
+    rows = F.pad(views.reshape(1, -1, width), (_LOBES, _LOBES + -width % _BLOCK), mode="replicate")
+    # A block of pixels at a time, by a matrix product: in a convolution, a GPU would round the counts.
+    fine = rows.unfold(-1, 2 * _BLOCK, _BLOCK).reshape(-1, 2 * _BLOCK) @ _OF_A_BLOCK.T.to(views.device)
+    return fine.view(*views.shape[:-1], -1)[..., : width * OVERSAMPLING]
 
 
 def grey_of(images: Tensor, guide: Tensor | None) -> Tensor:
@@ -45,21 +73,9 @@ def grey_of(images: Tensor, guide: Tensor | None) -> Tensor:
     return images.mean(2) if guide is None else (guide[None] @ images.flatten(3)).view_as(images[:, :, 0])
 
 
-def interleave(planes: Tensor) -> Tensor:
-    """The channels-last layout, in which convolutions are fastest."""
-    if not planes.is_cpu or planes.requires_grad:
-        return planes.contiguous(memory_format=torch.channels_last)
-    count, channels, height, width = planes.shape  # shuffling channels is PyTorch's one vectorized transposition
-    pixels = F.channel_shuffle(planes.reshape(count, 1, 1, -1).permute(0, 3, 1, 2), channels)
-    return pixels.view(count, height, width, channels).permute(0, 3, 1, 2)
-
-
 def halve(images: Tensor) -> Tensor:
-    """The means of 2×2 pixels, several times as fast as pooling. Odd lengths round up."""
-    if images.shape[2] % 2 or images.shape[3] % 2:
-        return F.avg_pool2d(images, 2, ceil_mode=True)
-    rows = images[:, :, ::2] + images[:, :, 1::2]
-    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+    """The means of 2×2 pixels. Odd lengths round up."""
+    return F.avg_pool2d(images, 2, ceil_mode=True)
 
 
 def warp(images: Tensor, x: Tensor, y: Tensor, shape: Sequence[int]) -> Tensor:

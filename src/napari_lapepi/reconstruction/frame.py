@@ -7,6 +7,7 @@ so rows can be made one at a time and in any order. Dark views take no part in a
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -55,53 +56,61 @@ class Frame:
         level, floor = background_level(central), 0 if self._non_negative or central.dtype.kind == "u" else -math.inf
         background = None if level is None else Background(level * self._gain, floor)
         guide = workspace.upload(colour_guide(central))
-        self._scene = Scene(levels, reach, guide, brightness_range(central) * self._gain, background)
+        area = math.prod(central.shape[:2])
+        self._scene = Scene(area, levels, reach, guide, brightness_range(central) * self._gain, background)
 
         self._measured = lru_cache(maxsize=4 * sparse.grid[1])(partial(_upload, self._source, self._gain, workspace))
         self._filled = {(v, u): self._fill(v, u) for v, u in np.argwhere(sparse.missing).tolist()}
         self._anchors: dict[tuple[float, int], View] = {}
 
-    def row(self, v: float, us: Sequence[float]) -> Callable[[], Pixels]:
-        """Start on views at positions counted in sparse views. Call the result for their (len(us), Y, X) pixels."""
-        lit = self._lit[math.floor(v)] & self._lit[math.ceil(v)]
-        if v % 1:
-            reach = len(lit) if self._interpolator.whole_rows else 2
-            needed = [u for u in range(len(lit)) if any(u == at or (at % 1 and abs(u - at) < reach) for at in us)]
-            self._fill_columns(v, needed, in_order=len(us) > 1)
-        line = Line(lambda u: self._anchors[v, u] if v % 1 else self._given(int(v), u), lit)
-        (views,) = self._along([line], us, self._crossed, self._scene)
-        stacked = torch.stack([view.pixels for view in views]).movedim(1, -1)
-        pixels = self._workspace.download((stacked.clamp_(min=0) if self._non_negative else stacked).contiguous())
-        doubts = None
-        if self._plan.settings.uncertainty:
-            doubts = self._workspace.download(torch.cat([_doubt(view) for view in views]))
+    def rows(self, vs: Sequence[float], us: Sequence[float]) -> Callable[[], Pixels]:
+        """Start on views at positions counted in sparse views. Call the result for their (V, U, Y, X) pixels."""
+        columns = self._lit.shape[1]
+        reach = columns if self._interpolator.whole_rows else 2
+        needed = [u for u in range(columns) if any(u == at or (at % 1 and abs(u - at) < reach) for at in us)]
+        self._fill_columns([v for v in vs if v % 1], needed, in_order=len(us) > 1)
+        lines = [Line(partial(self._anchor, v), self._lit[math.floor(v)] & self._lit[math.ceil(v)]) for v in vs]
+        views = [view for row in self._along(lines, us, self._crossed, self._scene) for view in row]
+        pixels = self._workspace.download([view.pixels.movedim(0, -1) for view in views])
+        doubts = self._workspace.download([*map(_doubt, views)]) if self._plan.settings.uncertainty else None
 
         def finish() -> Pixels:
-            values = pixels().reshape(len(us), *self._source.shape[2:])
-            result = cast(np.divide(values, self._gain, dtype=np.result_type(self._source, values)), self._source.dtype)
-            for index, u in enumerate(us):
-                if v % 1 == 0 == u % 1 and not self._plan.sparse.missing[int(v), int(u)]:
-                    result[index] = self._source[int(v), int(u)]
-            return result, None if doubts is None else doubts() / self._gain
+            result = np.empty((len(vs), len(us), *self._source.shape[2:]), self._source.dtype)
+            for (row, column), values in zip(np.ndindex(len(vs), len(us)), pixels(), strict=True):
+                result[row, column] = self._in_counts(vs[row], us[column], values)
+            return result, None if doubts is None else np.reshape([*doubts()], result.shape[:4]) / self._gain
 
         return finish
 
     def forget(self) -> None:
         self._anchors.clear()
 
+    def _in_counts(self, v: float, u: float, values: NDArray) -> NDArray:
+        if v % 1 == 0 == u % 1 and not self._plan.sparse.missing[int(v), int(u)]:
+            return self._source[int(v), int(u)]
+        values = np.divide(values, self._gain, dtype=np.result_type(self._source, values))
+        values = cast(values.clip(0, out=values) if self._non_negative else values, self._source.dtype)
+        return values.reshape(self._source.shape[2:])
+
     def _given(self, v: int, u: int) -> View:
         return self._filled.get((v, u)) or self._measured(v, u)
 
-    def _fill_columns(self, v: float, columns: Sequence[int], in_order: bool) -> None:
-        """Make the views of row `v` in these sparse columns, and keep them for the rest of the row."""
-        if not (columns := [u for u in columns if (v, u) not in self._anchors]):
+    def _anchor(self, v: float, u: int) -> View:
+        return self._anchors[v, u] if v % 1 else self._given(int(v), u)
+
+    def _fill_columns(self, rows: Sequence[float], columns: Sequence[int], in_order: bool) -> None:
+        """Make the views of these rows in these sparse columns, and keep them for the rest of the rows."""
+        if not (lacking := [place for place in product(rows, columns) if place not in self._anchors]):
             return
-        vs = self._plan.positions[0].tolist()
-        if not (self._interpolator.whole_rows and v in vs):
-            # When whole rows are made in order, taking the next one along gives every core an equal share.
-            vs = [at for at in vs if at % 1 and at >= v][:2] if in_order and v in vs else [v]
+        vs, columns = sorted({v for v, _ in lacking}), sorted({u for _, u in lacking})
+        planned = self._plan.positions[0].tolist()
+        if self._interpolator.whole_rows and vs[0] in planned:
+            vs = planned
+        else:
+            if in_order and len(lacking) % 2:  # taking the next row along gives every core an equal share
+                vs += [v for v in planned if v % 1 and v > vs[-1]][:1]
             if len(self._anchors) * 4 * self._source[0, 0].size > _CACHED_BYTES:
-                self._anchors = {place: view for place, view in self._anchors.items() if place[0] == v}
+                self._anchors = {place: view for place, view in self._anchors.items() if place[0] in rows}
         lines = [Line(partial(self._given, u=u), self._lit[:, u]) for u in columns]
         for u, views in zip(columns, self._along(lines, vs, not self._crossed, self._scene), strict=True):
             self._anchors |= {(at, u): view for at, view in zip(vs, views, strict=True) if at % 1}

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from .lapepi_fast import FastLapEPI
 from .lapflow import FEW_LEVELS, LapFlow, Synthesis
 from .neighbours import Neighbours
 from .settings import Settings
-from .triage import CORE, refine, survey, worth
+from .triage import CORE, refine, worth
 from .workspace import Workspace
 
 _RGB_TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -38,6 +38,8 @@ class View(NamedTuple):
 class Scene(NamedTuple):
     """What is measured once for a whole frame."""
 
+    area: int
+    """The pixels of a view."""
     levels: int
     reach: float | None
     """The largest disparity worth searching for, where it was measured."""
@@ -86,7 +88,7 @@ class FlowInterpolator(Interpolator):
         for row, length, at in ((row, length, at) for row, length, positions in requests for at in positions):
             near, way = (int(at), 1) if at % 1 <= 0.5 else (int(at) + 1, -1)
             outer = [int(0 <= near + way * step < length) for step in (-1, 2)]
-            views = [row(near + way * step) for step in (-outer[0], 0, 1, 1 + outer[1])]
+            views = [partial(row, near + way * step) for step in (-outer[0], 0, 1, 1 + outer[1])]
             sources.append((views, [abs(at - near), *outer]))
         # Views that lack the same outer neighbour go into one batch, which can then leave it out.
         order = sorted(range(len(sources)), key=lambda index: sources[index][1][1:])
@@ -94,7 +96,7 @@ class FlowInterpolator(Interpolator):
 
         def synthesize(batch: slice, pixels: int) -> list[View]:
             before, after = np.any([place[1:] for _, place in sources[batch]], 0).tolist()
-            views = torch.stack([view for views, _ in sources[batch] for view in views]).unflatten(0, (-1, 4))
+            views = torch.stack([view() for row, _ in sources[batch] for view in row]).unflatten(0, (-1, 4))
             place = torch.tensor([place for _, place in sources[batch]], dtype=views.dtype).to(views.device)
             result = self._network(
                 views,
@@ -108,28 +110,29 @@ class FlowInterpolator(Interpolator):
                 fewer_rows=scene.levels <= FEW_LEVELS,
                 span=slice(1 - before, 3 + after),
             )
-            self._refine(result, views, Neighbours.at(place[:, 0], place[:, 1:]), scene, pixels)
+            self._refine(result, views, Neighbours.at(place[:, 0], place[:, 1:]), scene)
             made = result.view
             if scene.background:
                 made = conserve(made, views, place, scene.background, 2 ** max(scene.levels, 3))
             return list(map(View, made, result.uncertainty if self._uncertainty else [None] * len(views)))
 
-        colours, height, width = sources[0][0][0].shape
-        made = self._workspace.map(synthesize, len(sources), height * width, cost=1 + (colours - 1) / 2)
+        made = self._workspace.map(synthesize, len(sources), scene.area, cost=(1 + len(scene.guide)) / 2)
         return [made[index] for index in np.argsort(order)]
 
-    def _refine(self, draft: Synthesis, views: Tensor, around: Neighbours, scene: Scene, pixels: int) -> None:
+    def _refine(self, draft: Synthesis, views: Tensor, around: Neighbours, scene: Scene) -> None:
         refiner, forecaster = self._network.refiner, self._network.forecaster
         if not (refiner and forecaster) or self._refining == "never" or scene.levels == 1:
             return
         if self._refining == "always":
             shares = views.new_ones(len(views), *(-(-length // CORE) for length in views.shape[3:]))
         else:
-            forecast = forecaster(*survey(draft.view, draft.motion, draft.state, draft.contrast, around))
+            forecast = forecaster.foresee(draft.view, draft.motion, draft.state, draft.contrast, around)
             shares = worth(forecast, scene.brightness_range)
         half = torch.float16 if self._workspace.half else None
         drafted, reach = (draft.view, draft.motion, shares), 2**scene.levels
-        refine(refiner, views, around, *drafted, reach=reach, guide=scene.guide, pixels=pixels, half=half)
+        refine(
+            refiner, views, around, *drafted, reach=reach, guide=scene.guide, pixels=self._workspace.batch, half=half
+        )
 
 
 class EpiInterpolator(Interpolator):
@@ -141,30 +144,37 @@ class EpiInterpolator(Interpolator):
         self._triple, self._workspace = network, workspace
 
     def __call__(self, requests: Sequence[Request], scene: Scene) -> list[View]:
-        return [view for request in requests for view in self._answer(*request)]
-
-    def _answer(self, row: Callable[[int], Tensor], length: int, positions: Sequence[float]) -> list[View]:
-        views = torch.stack([row(index) for index in range(length)])
-        colours, height, width = views.shape[1:]
+        like = requests[0].row(0)
+        colours, height, width = like.shape
         mixing = torch.eye(colours)
         if colours > 1:
             mixing[:3, :3] = _RGB_TO_YCC
-        epis = torch.einsum("kc,acyx->kyax", mixing.to(views.device), views).flatten(0, 1)[:, None]
+        mixing, unmixing = mixing.to(like.device), mixing.inverse().to(like.device)
+        rounds = [_rounds(request.positions) for request in requests]
+        splines = [_spline(request, times).to(like.device) for request, times in zip(requests, rounds, strict=True)]
+        results = [like.new_empty(len(request.positions), colours, height, width) for request in requests]
 
-        rounds = _rounds(positions)
-        knots = np.arange((length - 1) * SCALE**rounds + 1) / SCALE**rounds
-        resampling = torch.from_numpy(CubicSpline(knots, np.eye(len(knots)))(positions)).float().to(views.device)
+        def synthesize(batch: slice, pixels: int) -> list[None]:
+            """The batch counts through the lines of pixels of one request after another."""
+            for number in range(batch.start // height, min(-(-batch.stop // height), len(requests))):
+                lines = slice(max(batch.start - number * height, 0), batch.stop - number * height)
+                views = torch.stack([requests[number].row(view)[:, lines] for view in range(requests[number].length)])
+                epis = torch.einsum("kc,acyx->kyax", mixing, views).flatten(0, 1)[:, None]
+                for _ in range(rounds[number]):
+                    epis = self._triple(epis)
+                dense = (splines[number] @ epis[:, 0]).unflatten(0, (colours, -1))
+                results[number][:, :, lines] = torch.einsum("ck,kyax->acyx", unmixing, dense)
+            return []
 
-        def synthesize(batch: slice, pixels: int) -> list[Tensor]:
-            dense = epis[batch]
-            for _ in range(rounds):
-                dense = self._triple(dense)
-            return [resampling @ dense[:, 0]]
+        longest = (max(spline.shape[1] for spline in splines) + 2) // SCALE
+        self._workspace.map(synthesize, len(requests) * height, colours * longest * width, cost=8)
+        return [View(view) for views in results for view in views]
 
-        longest = (len(knots) + 2) // SCALE
-        dense = torch.cat(self._workspace.map(synthesize, len(epis), longest * width, cost=8))
-        dense = torch.einsum("ck,kyax->acyx", mixing.inverse().to(views.device), dense.unflatten(0, (colours, height)))
-        return [View(view) for view in dense]
+
+def _spline(request: Request, rounds: int) -> Tensor:
+    """The weights that take the views of a row, once they have been tripled so often, to the positions."""
+    knots = np.arange((request.length - 1) * SCALE**rounds + 1) / SCALE**rounds
+    return torch.from_numpy(CubicSpline(knots, np.eye(len(knots)))(request.positions)).float()
 
 
 def _rounds(positions: Sequence[float]) -> int:
@@ -193,6 +203,10 @@ def load_network(path: Path, modified: int, device: torch.device, half: bool = F
     with torch.inference_mode(False), torch.random.fork_rng([]):
         stored = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
         weights.load_into(stored, path)
+        if isinstance(stored, LapFlow) and device.type == "cpu" and not half:
+            from .compiled.lapflow import CompiledLapFlow  # the first import after installing compiles it
+
+            return CompiledLapFlow(stored)
         network = stored if isinstance(stored, LapFlow) else FastLapEPI(stored)
         if half:  # only layers that see normalized differences: the camera's counts never pass through them
             for part in (network.aligner.body, network.blender.body) if isinstance(network, LapFlow) else (network,):

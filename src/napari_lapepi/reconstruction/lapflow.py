@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from .alignment import MAX_DRIFT, Aligner, inherit
+from .alignment import MAX_DRIFT, Aligner
 from .blending import Blender
 from .filters import enlarge, grey_of, in_strips, shrink
 from .neighbours import Neighbours
@@ -15,7 +15,7 @@ from .refiner import Refiner
 from .triage import Forecaster
 
 FEW_LEVELS = 3
-_CONDITIONS = 16
+CONDITIONS = 16
 _ROW_HALVINGS = 2
 """Coarser levels shrink along the row only: that is where the disparity is, and rows keep matches distinct."""
 _HALO = 32
@@ -47,12 +47,15 @@ class Synthesis(NamedTuple):
 class LapFlow(nn.Module):
     """Synthesizes one view at any position between two neighbours in a row, with any number of pyramid levels."""
 
+    shrink = staticmethod(shrink)
+    enlarge = staticmethod(enlarge)
+
     def __init__(self, aligner_width: int = 24, blender_width: int = 32, refiner_width: int = 0) -> None:
         super().__init__()
         self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
-        self.condition = nn.Sequential(nn.Linear(4, _CONDITIONS), nn.Tanh())
-        self.aligner = Aligner(aligner_width, _CONDITIONS)
-        self.blender = Blender(blender_width, aligner_width, _CONDITIONS)
+        self.condition = nn.Sequential(nn.Linear(4, CONDITIONS), nn.Tanh())
+        self.aligner = Aligner(aligner_width, CONDITIONS)
+        self.blender = Blender(blender_width, aligner_width, CONDITIONS)
         self.refiner = Refiner(refiner_width) if refiner_width else None
         self.forecaster = Forecaster(blender_width) if refiner_width else None
 
@@ -98,39 +101,36 @@ class LapFlow(nn.Module):
         condition = self.condition(torch.stack([8 * position - 2, *(2 * outer.T - 1), unmoved], 1))
         context = {"around": Neighbours.at(position, outer, span), "condition": condition}
 
-        pyramid = [grey := grey_of(views, guide), shrink(grey)]
+        pyramid = [grey := grey_of(views, guide), self.shrink(grey)]
         half = pyramid[1].shape[-2:]
         if fewer_rows:
-            pyramid[1] = shrink(pyramid[1].mT, rows=False).mT.contiguous()
+            pyramid[1] = self.shrink(pyramid[1], columns=False)
         for level in range(2, levels):
-            pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
+            pyramid.append(self.shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
         coarsest = pyramid[-1][:, :1]
         disparity = torch.zeros_like(coarsest).expand(-1, 2, -1, -1)
         drift = torch.zeros_like(coarsest)
         state = drift.expand(-1, self.config["aligner_width"], -1, -1)
         found: list[Level] = []
-        inputs: tuple[Tensor, ...] = ()
+        inherited: tuple[Tensor, ...] = ()
         for level in range(levels - 1, 0, -1):
             shape, row_step = pyramid[level].shape[-2:], 2 ** (min(level, _ROW_HALVINGS) + fewer_rows)
-            inputs = (
-                pyramid[level],
-                inherit(disparity, shape),
-                enlarge(drift, shape) * (2 if level < _ROW_HALVINGS else 1),
-                enlarge(self.aligner.recall(state), shape),
-            )
+            inherited = self.aligner.inherit(disparity, drift * (2 if level < _ROW_HALVINGS else 1), state, shape)
             max_drift = MAX_DRIFT / row_step
             align = partial(
                 self.aligner, radius=math.ceil((reach or 2**levels) / 2**level), max_drift=max_drift, **context
             )
-            disparity, drift, state, candidates, weights = in_strips(align, inputs, pixels and pixels // 2, _HALO // 2)
-            found.insert(0, Level(disparity, drift, candidates, weights))
+            disparity, drift, state, *choice = in_strips(
+                align, (pyramid[level], *inherited), pixels and pixels // 2, _HALO // 2
+            )
+            found.insert(0, Level(disparity, drift, *choice))
 
         motion = 2 * torch.cat([disparity, (1 + fewer_rows) * drift], 1)
-        memory = self.blender.remember(state, condition)
+        memory = self.blender.remember(state, condition, half)
         if fewer_rows:
-            motion, memory = enlarge(motion, half), enlarge(memory, half)
-        motion = enlarge(motion, views.shape[-2:])
-        del inputs, state  # they take much memory in large views
+            motion = self.enlarge(motion, half)
+        motion = self.enlarge(motion, views.shape[-2:])
+        del inherited, state  # they take much memory in large views
         blend = partial(self.blender, guide=guide, uncertainty=uncertainty, **context)
         view, doubt, state, contrast = in_strips(blend, (views, motion[:, :2], motion[:, 2:], memory), pixels, _HALO)
         return Synthesis(view, doubt, motion, state, contrast, found)

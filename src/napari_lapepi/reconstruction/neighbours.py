@@ -5,6 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+SPANS = ((0, 4), (1, 4), (0, 3), (1, 3))
+"""The start and stop of the views that there can be."""
+
 
 class Neighbours(NamedTuple):
     """Up to four views, in the order outer, near, far, outer. The new view lies between the middle two."""

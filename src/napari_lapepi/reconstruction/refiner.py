@@ -11,25 +11,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .blending import oversample
 from .filters import (
     TINY,
     Pointwise,
-    enlarge,
     extremes,
     grey_of,
     inside,
     mix_in,
     mix_out,
+    oversample,
     pixel_grid,
-    shrink,
+    prominence,
     smooth,
     warp,
 )
 
-_CANDIDATES = 8
-_NEIGHBOURS = 8
-_DIFFERENCES = 4 * 2 + 2 * 2 + _NEIGHBOURS
+CANDIDATES = 8
+NEIGHBOURS = 8
+DIFFERENCES = 4 * 2 + 2 * 2 + NEIGHBOURS
 
 
 class Tiles(NamedTuple):
@@ -51,16 +50,24 @@ class Refiner(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.condition = nn.Sequential(nn.Linear(3, width), nn.Tanh(), nn.Linear(width, 4 * width))
-        self.matches = nn.Linear(7 * _CANDIDATES + _NEIGHBOURS + 4, width)
-        self.aligning = _Hourglass(width, before=0, within=2)
-        self.choices = nn.Linear(width, 2 * _CANDIDATES + 3)
-        self.samples = nn.Linear(_DIFFERENCES + 3 * 4 + 3, width)
-        self.mixing = _Hourglass(width, before=1, within=3)
-        self.gains = nn.Linear(width, _DIFFERENCES)
+        self.matches = nn.Linear(7 * CANDIDATES + NEIGHBOURS + 4, width)
+        self.aligning = Hourglass(width, before=0, within=2)
+        self.choices = nn.Linear(width, 2 * CANDIDATES + 3)
+        self.samples = nn.Linear(DIFFERENCES + 3 * 4 + 3, width)
+        self.mixing = Hourglass(width, before=1, within=3)
+        self.gains = nn.Linear(width, DIFFERENCES)
         for parameter in (*self.choices.parameters(), *self.gains.parameters()):
             nn.init.zeros_(parameter)
         with torch.no_grad():  # start from the draft's own two disparities
-            self.choices.bias[[0, _CANDIDATES + 1]] = 3
+            self.choices.bias[[0, CANDIDATES + 1]] = 3
+
+    def conditions(self, tiles: Tiles) -> tuple[Tensor, ...]:
+        """A shift and a gain for the channels of either hourglass, from where the new view lies."""
+        place = torch.stack([-8 * tiles.offsets[:, 1] - 2, *(2 * tiles.present[:, ::3].T - 1)], 1)
+        return self.condition(place).chunk(4, 1)
+
+    def change(self, tiles: Tiles, guide: Tensor | None = None, half: torch.dtype | None = None) -> Tensor:
+        return self(tiles, guide, half)[0]
 
     def forward(
         self, tiles: Tiles, guide: Tensor | None = None, half: torch.dtype | None = None
@@ -75,15 +82,14 @@ class Refiner(nn.Module):
         padded, (height, width) = F.pad(draft, (1, 1, 1, 1), mode="replicate"), draft.shape[2:]
         ring = [padded[..., y : y + height, x : x + width] for y in range(3) for x in range(3) if (y, x) != (1, 1)]
         neighbours = torch.stack(ring, 1).sub_(draft[:, None])
-        candidates, drift = _candidates(tiles.motion), tiles.motion[:, 2:]
+        candidates, drift = candidates_of(tiles.motion), tiles.motion[:, 2:]
         evidence, contrast = _matches(look.grey(guide), candidates, drift, grey_of(neighbours, guide))
 
         with precision:
-            place = torch.stack([8 * position - 2, *(2 * tiles.present[:, ::3].T - 1)], 1)
-            shift, gain, later_shift, later_gain = self.condition(place)[..., None, None].chunk(4, 1)
+            shift, gain, later_shift, later_gain = (part[..., None, None] for part in self.conditions(tiles))
             state = self.aligning(mix_in(evidence, *self.matches.parameters()).add_(shift).relu_() * (1 + gain))
-            scores, nudges, slip = mix_out(state, *self.choices.parameters()).float().split([2 * _CANDIDATES, 2, 1], 1)
-        disparity = (scores.unflatten(1, (2, _CANDIDATES)).softmax(2) * candidates[:, None]).sum(2) + nudges
+            scores, nudges, slip = mix_out(state, *self.choices.parameters()).float().split([2 * CANDIDATES, 2, 1], 1)
+        disparity = (scores.unflatten(1, (2, CANDIDATES)).softmax(2) * candidates[:, None]).sum(2) + nudges
         drift = drift + slip / 4
 
         x = look.columns(disparity)
@@ -93,7 +99,6 @@ class Refiner(nn.Module):
         differences = torch.cat([2 * aligned.flatten(1, 2), beside.flatten(1, 2), neighbours], 1)
         with torch.no_grad():
             phase, seen = x[:, :, 0].frac().mul_(2 * torch.pi), seen[:, :, 0]
-            surround = enlarge(smooth(shrink(contrast)), (height, width))
             features = [
                 _squash(grey_of(differences, guide) / contrast),
                 phase.cos() * seen,  # aliasing depends on where between two pixels each view was sampled
@@ -101,7 +106,7 @@ class Refiner(nn.Module):
                 seen - 1,
                 F.softsign(disparity[:, :1] - disparity[:, 1:]),
                 F.softsign(2 * drift),
-                (contrast / surround).log_().clamp_(min=-3),
+                prominence(contrast),
             ]
         with precision:
             state = mix_in(torch.cat(features, 1), *self.samples.parameters()).add_(state).add_(later_shift) * (
@@ -137,7 +142,7 @@ class _Sampler(NamedTuple):
         return (samples - self.tiles.draft[:, None, None]).mul_(seen[:, :, :, None]), seen
 
 
-def _candidates(motion: Tensor) -> Tensor:
+def candidates_of(motion: Tensor) -> Tensor:
     """The draft's two disparities, some to either side of the first, and its extremes nearby."""
     first = motion[:, :1]
     highest, lowest = extremes(first, (5, 9))
@@ -168,7 +173,7 @@ def _squash(values: Tensor) -> Tensor:
     return values.div_(values.abs().mul_(0.25).add_(1))
 
 
-class _Block(nn.Module):
+class Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.wide, self.narrow = nn.Conv2d(width, width, 3, padding=1), Pointwise(width, width)
@@ -178,18 +183,18 @@ class _Block(nn.Module):
         return self.narrow(self.wide(state).relu_()).add_(state)
 
 
-class _Hourglass(nn.Module):
+class Hourglass(nn.Module):
     """Residual blocks: `before` at full resolution, `within` at half of it and twice as wide, then one more."""
 
     def __init__(self, width: int, before: int, within: int) -> None:
         super().__init__()
-        self.before = nn.Sequential(*(_Block(width) for _ in range(before)))
+        self.before = nn.Sequential(*(Block(width) for _ in range(before)))
         self.within = nn.Sequential(
             nn.Conv2d(width, 2 * width, 2, 2),
-            *(_Block(2 * width) for _ in range(within)),
+            *(Block(2 * width) for _ in range(within)),
             Pointwise(2 * width, width),
         )
-        self.after = _Block(width)
+        self.after = Block(width)
 
     def forward(self, state: Tensor) -> Tensor:
         state = self.before(state)

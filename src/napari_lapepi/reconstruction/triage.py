@@ -21,7 +21,7 @@ CELL = 8
 CORE = 32
 """Pixels along the side of the part of a tile that is used."""
 _HALO = 4
-_SIGNS = 8
+SIGNS = 8
 """Beside the blender's state."""
 _COST = 8
 """The memory for a pixel of a tile, against that for a pixel of a draft."""
@@ -37,12 +37,15 @@ class Forecaster(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            Pointwise(2 * width + _SIGNS, 64), nn.ReLU(), Pointwise(64, 64), nn.ReLU(), Pointwise(64, 2)
+            Pointwise(2 * width + SIGNS, 64), nn.ReLU(), Pointwise(64, 64), nn.ReLU(), Pointwise(64, 2)
         )
 
     def forward(self, signs: Tensor, power: Tensor) -> Tensor:
         """(N, 2, Y / CELL, X / CELL): the mean square of either, from the result of `survey`."""
         return (self.layers(signs) - 2).clamp(max=5).exp() * power
+
+    def foresee(self, draft: Tensor, motion: Tensor, state: Tensor, contrast: Tensor, around: Neighbours) -> Tensor:
+        return self(*survey(draft, motion, state, contrast, around))
 
 
 def survey(draft: Tensor, motion: Tensor, state: Tensor, contrast: Tensor, around: Neighbours) -> tuple[Tensor, Tensor]:
@@ -118,7 +121,7 @@ def refine(
             offsets=around.offsets[which],
             present=around.present[which],
         )
-        change, _ = refiner(tiles, guide, half)
+        change = refiner.change(tiles, guide, half)
 
         y, x = top[:, None] + rows, left[:, None] + columns
         core = (y // CORE == row[:, None])[:, :, None] & (x // CORE == column[:, None])[:, None]

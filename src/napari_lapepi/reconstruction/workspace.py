@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import TypeVar
@@ -16,14 +16,14 @@ from ..errors import LapepiError
 
 T = TypeVar("T")
 
-CPU_PIXELS = 200_000
-"""Pixels in one batch on a CPU: enough to hide Python's overhead, few enough to stay in the cache."""
+CPU_PIXELS = 400_000
+"""The most pixels that a CPU's worker takes at once. Larger views are cut into strips."""
+_CPU_BATCH = 100_000
+"""Smaller views are batched to this: enough to hide Python's overhead, few enough to stay in the cache."""
 _BYTES_PER_PIXEL = 1500
 """A generous bound on what LapFlow needs for each pixel in a batch."""
 _FEWEST_PIXELS = 1000
 _MOST_WORKERS = 4
-_ROUND = 4
-"""Batches for each worker between two chances to cancel."""
 
 
 class Workspace:
@@ -41,6 +41,11 @@ class Workspace:
         else:
             self.pixels = CPU_PIXELS if device.type == "cpu" else 1_000_000
 
+    @property
+    def batch(self) -> int:
+        """The pixels to take at once where the work comes in small pieces."""
+        return min(self.pixels, _CPU_BATCH) if self.device.type == "cpu" else self.pixels
+
     def map(self, work: Callable[..., list[T]], count: int, size: int, cost: float = 1) -> list[T]:
         """Do `work(batch, pixels=...)` on `count` items of `size` pixels, each `cost` times as large as LapFlow's.
 
@@ -49,18 +54,19 @@ class Workspace:
         workers, pool = _cpu_pool(os.getpid(), torch.get_num_threads()) if self.device.type == "cpu" else (1, None)
         results: list[T] = []
         done = 0
+        # One core splits the work as two do, so that both round alike.
+        shares = max(workers, 2) if self.device.type == "cpu" else 1
         while done < count:
             self.tick()
             pixels = int(self.pixels / cost / max(workers / 2, 1))  # more workers must not take more memory
-            # One core splits the work as two do, so that both round alike.
-            shares = max(workers, 2) if self.device.type == "cpu" else 1
-            length = max(min(pixels // size, -(-count // shares)), 1)
-            batches = [slice(start, start + length) for start in range(done, count, length)[: _ROUND * workers]]
+            length = max(int(min(min(pixels, self.batch / cost) // size, -(-count // shares))), 1)
+            batches = [slice(start, start + length) for start in range(done, count, length)]
             run = torch.inference_mode()(partial(work, pixels=pixels))
             try:
-                answers = list(pool.map(run, batches) if pool and count > 1 else map(run, batches))
-                results += [item for answer in answers for item in answer]
-                done = batches[-1].stop
+                for answer in pool.map(run, batches) if pool else map(run, batches):
+                    results += answer
+                    done += length
+                    self.tick()
                 continue
             except RuntimeError as error:
                 if "out of memory" not in str(error):
@@ -82,8 +88,11 @@ class Workspace:
         np.copyto(staged.numpy(), array, casting="unsafe")
         return staged.to(self.device, non_blocking=self.device.type == "cuda")
 
-    def download(self, tensor: Tensor) -> Callable[[], NDArray]:
+    def download(self, parts: Sequence[Tensor]) -> Callable[[], Iterable[NDArray]]:
         """Start a copy to the host, which on CUDA overlaps with later work. Call the result to wait for it."""
+        if self.device.type == "cpu":  # after a large copy of PyTorch's, its idle threads would spin and slow ours
+            return lambda: [part.numpy() for part in parts]
+        tensor = torch.stack(list(parts))
         if self.device.type != "cuda":
             return tensor.cpu().numpy
         staged = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)

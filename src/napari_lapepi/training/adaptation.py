@@ -1,12 +1,12 @@
 """Adapting LapFlow to a user's own light fields, and keeping the result only if it is better on views it never saw."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from .. import weights
@@ -15,7 +15,6 @@ from ..errors import LapepiError, Progress, no_progress
 from ..evaluation import Protocol, evaluate
 from ..lightfield import LightField
 from ..parallax import measure_parallax
-from ..reconstruction.interpolators import load_network
 from ..reconstruction.lapflow import LapFlow
 from ..reconstruction.settings import levels_for
 from .corpus import MeasuredRows
@@ -68,9 +67,10 @@ def adapt(
             sources += MeasuredRows.of(views.swapaxes(2, 3) if measure_parallax(views, core.lit).crossed else views)
 
     header = weights.read_header("lapflow", start)
-    network = copy.deepcopy(load_network(header.path, header.path.stat().st_mtime_ns, choose_device(options.device)))
-    assert isinstance(network, LapFlow)
-    optimizer = Soap(network.requires_grad_().parameters(), lr=4e-4, weight_decay=0)
+    network = LapFlow(**header.config)
+    weights.load_into(network, header.path)
+    network.to(choose_device(options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = Soap(network.parameters(), lr=4e-4, weight_decay=0)
     levels = levels_for(2 * max(source.disparity for source in sources))
     shape = (
         min(32, *(source.views.shape[2] for source in sources)),
