@@ -14,8 +14,11 @@ from hypothesis import strategies as st
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
+from napari_lapepi.batch import task
 from napari_lapepi.batch.cluster import device_for
 from napari_lapepi.io import imagej
+from napari_lapepi.reconstruction import engine
+from napari_lapepi.reconstruction.frame import Frame
 
 JOB = lapepi.Job(reconstruct={"scale": 2, "device": "cpu"})
 
@@ -59,7 +62,7 @@ def test_a_killed_run_leaves_no_result_and_resumes(tmp_path, monkeypatch):
         process.kill()
     assert not list(out.glob("[!.]*"))
     filled, fill = [], imagej.fill
-    monkeypatch.setattr(imagej, "fill", lambda stack, path, t, tick: filled.append(t) or fill(stack, path, t, tick))
+    monkeypatch.setattr(imagej, "fill", lambda stack, path, t: filled.append(t) or fill(stack, path, t))
     (outcome,) = lapepi.run_batch([source], out, JOB)
     assert filled == list(range(max(filled[0], 3), 40))
     assert_reconstruction(outcome.output, source)
@@ -81,14 +84,42 @@ def test_a_full_disk_is_reported_and_the_run_resumes_once_there_is_room(tmp_path
     assert_reconstruction(lapepi.run_batch([source], out, JOB)[0].output, source)
 
 
-def test_work_on_an_input_that_has_changed_is_not_resumed(tmp_path):
+def half_done(folder):
     def cancel(done, total):
         if done > total / 2:
             raise lapepi.Cancelled
 
-    source = time_lapse(tmp_path / "x.lf.tif")
+    source = time_lapse(folder / "x.lf.tif")
     with pytest.raises(lapepi.Cancelled):
-        lapepi.run_batch([source], tmp_path, JOB, progress=cancel)
+        lapepi.run_batch([source], folder, JOB, progress=cancel)
+    assert list(folder.glob(".*/done-0"))
+    return source
+
+
+def test_another_release_starts_an_unfinished_result_anew_and_keeps_a_finished_one(tmp_path, monkeypatch):
+    source, filled, fill = half_done(tmp_path), [], imagej.fill
+    monkeypatch.setattr(imagej, "fill", lambda stack, path, t: filled.append(t) or fill(stack, path, t))
+    for release in ("98", "99"):
+        monkeypatch.setattr(task, "version", lambda name, release=release: release)
+        (outcome,) = lapepi.run_batch([source], tmp_path, JOB)
+    assert (filled, outcome.skipped) == ([0, 1, 2, 3], True)
+
+
+@pytest.mark.parametrize("together", [1, 2])
+def test_streaming_makes_each_row_once_for_all_channels_and_their_uncertainty(tmp_path, monkeypatch, together):
+    field = lapepi.LightField(np.stack([counts(sheet(seed=c)) for c in range(2)]), "CVUYX")
+    job, made, rows = lapepi.Job(reconstruct={"scale": 2, "uncertainty": True}), [], Frame.rows
+    wanted = lapepi.reconstruct(field, settings=job.reconstruct)
+    monkeypatch.setattr(engine, "_TOGETHER", together * wanted.data[0, 0].size)
+    monkeypatch.setattr(Frame, "rows", lambda self, vs, us: made.extend(vs) or rows(self, vs, us))
+    lapepi.run_batch([lapepi.write(field, tmp_path / "x.lf.tif")], tmp_path, job)
+    assert len(made) == 2 * 5
+    np.testing.assert_allclose(lapepi.read(tmp_path / "x-dense.lf.tif").data, wanted.data, atol=1)
+    np.testing.assert_allclose(lapepi.read(tmp_path / "x-uncertainty.lf.tif").data, wanted.uncertainty.data, atol=0.1)
+
+
+def test_work_on_an_input_that_has_changed_is_not_resumed(tmp_path):
+    source = half_done(tmp_path)
     lapepi.write(lapepi.LightField(lapepi.read(source).data[::-1], "TVUYX"), source)
     assert_reconstruction(lapepi.run_batch([source], tmp_path, JOB)[0].output, source)
 
@@ -97,14 +128,14 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tmp_path)
     import psutil
     from distributed import Client, LocalCluster
 
-    source, bad = time_lapse(tmp_path / "x.lf.tif", 12), tmp_path / "bad.tif"
+    source, bad = time_lapse(tmp_path / "x.lf.tif", 40), tmp_path / "bad.tif"
     bad.write_bytes(b"")
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster, set_as_default=False) as client:
         victims = list(client.run(os.getpid).values())[:1]
 
         def kill_midway(done, total):
-            if victims and list(tmp_path.glob("many/.*/done-2")):
+            if victims and len(list(tmp_path.glob("many/.*/done-*"))) >= 3:
                 psutil.Process(victims.pop()).kill()
 
         many = lapepi.run_batch(

@@ -67,7 +67,7 @@ def test_a_file_over_4_gb_has_all_its_frames(tmp_path):
     views = counts(sheet((2, 2), (512, 512)))
     stack = hyperstack_of(lapepi.LightField(np.broadcast_to(views, (2100, *views.shape)), "TVUYX"))
     imagej.create(stack, path := tmp_path / "long.lf.tif")  # sparse on disk but for the one frame
-    imagej.fill(stack, path, 2099, lambda planes: None)
+    assert sum(imagej.fill(stack, path, 2099)) == 4
     assert path.stat().st_size > 2**32
     field = lapepi.read(path)
     assert field.leading == (2100,)
@@ -159,3 +159,9 @@ def test_what_format_version_1_stored_still_opens():
     assert json.loads((STORED / "settings.json").read_text())["format_version"] == 1
     made = lapepi.reconstruct(sheet((1, 3), (16, 24)), 2, levels=5, weights=STORED / "lapflow.safetensors").data
     np.testing.assert_allclose(made[0, 1, 8, 4:20:4], [0.5864, 0.43852, 0.37891, 0.39089], atol=2e-5)
+
+
+def test_weights_of_format_version_2_still_open_with_their_refiner():
+    views, path = sheet((1, 3), (16, 24)), STORED / "lapflow-refined.safetensors"
+    made = lapepi.reconstruct(views, 2, levels=3, refine="always", weights=path).data
+    np.testing.assert_allclose(made[0, 1, 8, 4:20:4], [0.59481, 0.42809, 0.39669, 0.28936], atol=2e-5)

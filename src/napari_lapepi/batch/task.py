@@ -8,9 +8,11 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 
 from ..errors import LapepiError, Progress, no_progress
@@ -70,7 +72,8 @@ class Task:
 
     def begin(self) -> tuple[list[int], int]:
         """The time points that are still to do, and how many there are in all."""
-        targets, stamp = _targets(self), self._folder / f"job-{self.fingerprint}"
+        # Another release may have other weights, and one result must not mix them.
+        targets, stamp = _targets(self), self._folder / f"job-{self.fingerprint}-{version('napari-lapepi')}"
         with writing(self.outputs[0]):
             if not (stamp.exists() and all(draft.exists() for draft in self._drafts())):
                 self.discard()
@@ -84,15 +87,16 @@ class Task:
     def fill(self, t: int, progress: Progress = no_progress) -> None:
         targets = _targets(self)
         done, total = 0, sum(stack.channels * len(stack.labels) for _, stack in targets)
-
-        def tick(planes: int) -> None:
-            nonlocal done
-            done += planes
-            progress(done, total)
-
-        with writing(self.outputs[0]):
-            for (form, stack), draft in zip(targets, self._drafts(), strict=True):
-                form.fill(stack, draft, t, tick)
+        with writing(self.outputs[0]), ExitStack() as files:
+            fills = [
+                files.enter_context(closing(form.fill(stack, draft, t)))
+                for (form, stack), draft in zip(targets, self._drafts(), strict=True)
+            ]
+            for planes in zip_longest(
+                *fills, fillvalue=0
+            ):  # in step, so that views and their uncertainty are made once
+                done += sum(planes)
+                progress(done, total)
             (self._folder / f"done-{t}").touch()
 
     def finish(self) -> None:

@@ -6,7 +6,7 @@ The file is laid out first and its planes are filled in afterwards, in any order
 import json
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +53,7 @@ def create(stack: Hyperstack, path: Path) -> None:
         )
 
 
-def fill(stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> None:
-    """Write one time point. `tick` is told the number of planes after each block."""
+def fill(stack: Hyperstack, path: Path, t: int) -> Generator[int, None, None]:
     dtype, rgb = _stored(stack)
     with tifffile.TiffFile(path) as file:
         start = file.pages.first.dataoffsets[0]
@@ -69,6 +68,6 @@ def fill(stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> 
                     )
                 output.seek(start + ((t * len(stack.labels) + z) * stack.channels + c) * size)
                 output.write(stored.data)
-            tick(len(planes))
+            yield len(planes)
         output.flush()
         os.fsync(output.fileno())

@@ -1,7 +1,7 @@
 """OME-Zarr 0.4 exports: (t, c, z, y, x) with one chunk for each plane."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
@@ -47,13 +47,13 @@ def create(stack: Hyperstack, path: Path) -> None:
     )
 
 
-def fill(stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> None:
+def fill(stack: Hyperstack, path: Path, t: int) -> Generator[int, None, None]:
     import zarr
 
     array, samples = zarr.open_array(str(path / "0"), mode="r+"), len(stack.samples)
     for c, z, planes in stack.blocks(t):
         array[t, c * samples : (c + 1) * samples, z : z + len(planes)] = np.moveaxis(planes, -1, 0)
-        tick(len(planes))
+        yield len(planes)
 
 
 def open_export(folder: Path) -> Stack:

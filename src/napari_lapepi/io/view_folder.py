@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +33,14 @@ def create(stack: Hyperstack, path: Path) -> None:
     )
 
 
-def fill(stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> None:
+def fill(stack: Hyperstack, path: Path, t: int) -> Generator[int, None, None]:
     for c, first, planes in stack.blocks(t):
         for z, plane in enumerate(planes, first):
             file = path / _name(stack.description, t, c, z)
             file.parent.mkdir(exist_ok=True)
             colour = len(stack.samples) > 1
             tifffile.imwrite(file, plane if colour else plane[..., 0], photometric="rgb" if colour else "minisblack")
-        tick(len(planes))
+        yield len(planes)
 
 
 def open_export(folder: Path) -> Stack:

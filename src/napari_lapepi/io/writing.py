@@ -1,10 +1,11 @@
 """`write`: choosing a format, and putting the finished file in place."""
 
-from collections.abc import Callable
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-from ..errors import LapepiError, Progress
+from ..errors import LapepiError, Progress, no_progress
 from ..files import PathLike, check_folder, replacing
 from ..lightfield import Array, LightField, as_light_field
 from ..results import DepthMap, Export, FocalStack
@@ -18,7 +19,8 @@ ExportLayout = Literal["stack", "lenslet-mosaic", "view-mosaic", "views"]
 class Format(Protocol):
     def create(self, stack: Hyperstack, path: Path) -> None: ...
 
-    def fill(self, stack: Hyperstack, path: Path, t: int, tick: Callable[[int], None]) -> None: ...
+    def fill(self, stack: Hyperstack, path: Path, t: int) -> Generator[int, None, None]:
+        """Write one time point, and give the number of planes after each block."""
 
 
 def write(
@@ -41,17 +43,13 @@ def write(
     path = Path(path)
     form, stack = prepare(item if isinstance(item, FocalStack | DepthMap) else as_light_field(item), path, layout)
     done, total = 0, stack.frames * stack.channels * len(stack.labels)
-
-    def tick(planes: int) -> None:
-        nonlocal done
-        done += planes
-        if progress:
-            progress(done, total)
-
     with replacing(path) as draft:
         form.create(stack, draft)
         for t in range(stack.frames):
-            form.fill(stack, draft, t, tick)
+            with closing(form.fill(stack, draft, t)) as blocks:
+                for planes in blocks:
+                    done += planes
+                    (progress or no_progress)(done, total)
     return path
 
 
