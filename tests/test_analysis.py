@@ -52,6 +52,17 @@ def test_evaluation_scores_the_hidden_views_and_saves_reports(tmp_path):
     assert (tmp_path / "report.png").stat().st_size > 1000
 
 
+@pytest.mark.parametrize("dead", [(3, 4), (3, 3)], ids=["hidden", "kept"])
+def test_a_dead_view_is_neither_used_nor_scored(dead):
+    views = sheet((7, 7), disparity=0.7)
+    options = {"protocol": "3x3-5x5", "models": ["lapflow"], "peak": 1, "dead_views": [dead]}
+    sound = lapepi.evaluate(views, **options)
+    views[dead] = 1
+    broken = lapepi.evaluate(views, **options)
+    assert broken.scores == sound.scores
+    assert broken.scored.sum() == 16 - (dead == (3, 4))
+
+
 def test_the_papers_row_protocol_keeps_25_of_193_views():
     result = lapepi.evaluate(sheet((1, 200), (8, 16), 0.1), "25-193", models=[])
     assert (result.truth.grid, result.scored.sum()) == ((1, 193), 168)

@@ -17,6 +17,7 @@ from .errors import LapepiError, Progress, no_progress, part_of
 from .files import PathLike, replacing
 from .lightfield import Array, LightField, as_light_field
 from .reconstruction import Settings, reconstruct
+from .reconstruction.plan import without_dead_views
 from .validation import Validated
 
 
@@ -166,19 +167,21 @@ def evaluate(
         The white level for PSNR and SSIM. By default 255 for 8-bit data, else the 99.9th percentile.
     **options
         Settings of `reconstruct`. Weights, pyramid settings and uncertainty go to the model that they name.
+        Dead views are neither used nor scored.
     """
     field = as_light_field(field).at(T=0)
     if isinstance(protocol, str) and protocol not in PROTOCOLS:
         raise LapepiError(f"There is no protocol {protocol!r}: choose from {', '.join(PROTOCOLS)}.")
     protocol = PROTOCOLS[protocol] if isinstance(protocol, str) else protocol or Protocol.for_field(field)
-    truth = protocol.truth(field)
+    given = Settings(**options)
+    truth = protocol.truth(without_dead_views(field, given))
     truth = replace(truth, data=np.asarray(truth.data))
     if not truth.measured[truth.lit].all():
         raise LapepiError(f"{field.name} has synthesized views, which are no truth to test against: check its source.")
     if peak is not None and not peak > 0:
         raise LapepiError(f"peak={peak} is not valid: give the white level, above 0.")
 
-    given, sparse = Settings(**options).updated(scale=protocol.scale), truth.select(every=protocol.scale)
+    given, sparse = given.updated(scale=protocol.scale, dead_views=()), truth.select(every=protocol.scale)
     names = list(dict.fromkeys(["linear", *models]))
     results = {
         name: reconstruct(

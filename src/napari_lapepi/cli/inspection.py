@@ -49,7 +49,7 @@ def info(source: Source, *, hints: dict[str, Any]) -> None:
 
 
 @reads
-@options_of(Settings, "settings", "Reconstruction", without=("scale", "central", "every", "dead_views", "uncertainty"))
+@options_of(Settings, "settings", "Reconstruction", without=("scale", "central", "every", "uncertainty"))
 def evaluate(
     source: Source,
     protocol: Annotated[

@@ -22,14 +22,7 @@ class Plan:
 
     @classmethod
     def of(cls, field: LightField, settings: Settings) -> "Plan":
-        missing = field.missing.copy()
-        for view in settings.dead_views:
-            if view[0] >= field.grid[0] or view[1] >= field.grid[1]:
-                raise LapepiError(
-                    f"{field.name} has no view {view}: count from 0 in its {field.grid} rows and columns."
-                )
-            missing[view] = True
-        plan = cls(replace(field, missing=missing).select(settings.central, settings.every), settings)
+        plan = cls(without_dead_views(field, settings).select(settings.central, settings.every), settings)
         if max(plan.sparse.grid) < 2:
             remedy = "keep more views" if max(field.grid) > 1 else "open a light field with at least two"
             raise LapepiError(f"There is only a single view of {field.name} to reconstruct from: {remedy}.")
@@ -101,6 +94,16 @@ class Plan:
         for axis, positions in enumerate(self.positions):
             mask = mask.take(np.floor(positions).astype(int), axis) & mask.take(np.ceil(positions).astype(int), axis)
         return mask
+
+
+def without_dead_views(field: LightField, settings: Settings) -> LightField:
+    """With the views that the settings call dead marked as missing."""
+    missing = field.missing.copy()
+    for view in settings.dead_views:
+        if view[0] >= field.grid[0] or view[1] >= field.grid[1]:
+            raise LapepiError(f"{field.name} has no view {view}: count from 0 in its {field.grid} rows and columns.")
+        missing[view] = True
+    return replace(field, missing=missing)
 
 
 def _has_both_sides(lit: Mask, index: int) -> bool:

@@ -32,7 +32,7 @@ class CheckWidget(Step):
 
     def _check(self) -> None:
         field, chosen = self.field(), self.settings()
-        options = chosen.model_dump(exclude={"scale", "central", "every", "dead_views"})
+        options = chosen.model_dump(exclude={"scale", "central", "every"})
         options["uncertainty"] = chosen.model == "lapflow"
 
         def done(result: Evaluation) -> None:
