@@ -1,4 +1,4 @@
-"""3×3 convolutions for a quarter of the multiplications, by Winograd's F(4×4, 3×3) (Lavin and Gray, 2016).
+"""3×3 convolutions for a quarter of the multiplications, by Winograd's F(4×4, 3×3).
 
 A tile of 6×6 pixels is transformed, each of its 36 points mixes its channels by itself, and the inverse transform
 gives 4×4 pixels.
