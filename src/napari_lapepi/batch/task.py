@@ -92,9 +92,8 @@ class Task:
                 files.enter_context(closing(form.fill(stack, draft, t)))
                 for (form, stack), draft in zip(targets, self._drafts(), strict=True)
             ]
-            for planes in zip_longest(
-                *fills, fillvalue=0
-            ):  # in step, so that views and their uncertainty are made once
+            # In step, so that the views and their uncertainty are made once.
+            for planes in zip_longest(*fills, fillvalue=0):
                 done += sum(planes)
                 progress(done, total)
             (self._folder / f"done-{t}").touch()

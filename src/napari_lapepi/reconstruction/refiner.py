@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .alignment import CANDIDATES
 from .filters import (
     TINY,
     Pointwise,
@@ -26,7 +27,6 @@ from .filters import (
     warp,
 )
 
-CANDIDATES = 8
 NEIGHBOURS = 8
 DIFFERENCES = 4 * 2 + 2 * 2 + NEIGHBOURS
 

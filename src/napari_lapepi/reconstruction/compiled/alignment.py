@@ -170,11 +170,8 @@ def _mismatches(
                     size = abs(warped[view + 1] - warped[view])
                     mismatch = 4 * (size / (size + scale) - 0.4) * seen[view] * seen[view + 1]
                     store(evidence, (n, view * CANDIDATES + k, y, x), mismatch)
-                store(
-                    evidence,
-                    (n, others + (k - 1) % CANDIDATES, y, x),
-                    softsign(0.5 * (candidate - best if k else best)),
-                )
+                apart = softsign(0.5 * (candidate - best if k else best))
+                store(evidence, (n, others + (k - 1) % CANDIDATES, y, x), apart)
             store(pair, (n, 0, y, x), warped[near] + warped[near + 1])
             store(pair, (n, 1, y, x), (warped[near + 1] - warped[near]) / scale * seen[near] * seen[near + 1])
             store(evidence, (n, others + CANDIDATES + 7, y, x), seen[near] - 1)

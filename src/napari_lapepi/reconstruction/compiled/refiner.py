@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..alignment import CANDIDATES
 from ..filters import OVERSAMPLING, TINY, grey_of
-from ..refiner import CANDIDATES, DIFFERENCES, NEIGHBOURS, Refiner, Tiles, candidates_of
+from ..refiner import DIFFERENCES, NEIGHBOURS, Refiner, Tiles, candidates_of
 from .alignment import choose
 from .blending import guide_of
 from .convolution import Convolution

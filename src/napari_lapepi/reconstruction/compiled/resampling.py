@@ -27,9 +27,8 @@ def enlarge_state(state: Floats, shape: Sequence[int]) -> Floats:
     """`enlarge` for (N, Y, X, channel)."""
     count, height, width, channels = state.shape
     if height != shape[0]:
-        state = enlarge(state.reshape(count, height, -1), (shape[0], width * channels)).reshape(
-            count, -1, width, channels
-        )
+        rows = enlarge(state.reshape(count, height, -1), (shape[0], width * channels))
+        state = rows.reshape(count, -1, width, channels)
     return state if width == shape[1] else enlarge(state, (shape[1], channels))
 
 
