@@ -17,9 +17,9 @@ import torch
 from scipy import ndimage
 
 import napari_lapepi as lapepi
-from napari_lapepi.lenslets.calibration import find_calibration
-from napari_lapepi.reconstruction.lapepi import LapEPINet
+from napari_lapepi.calibration.lenslets.calibration import find_calibration
 from napari_lapepi.simulation.specimens import lenslet_frame
+from napari_lapepi.views.lapepi import LapEPINet
 
 
 def sheets(grid: int, height: int, width: int) -> np.ndarray:
@@ -125,7 +125,7 @@ def opening(device: str, folder: Path) -> None:
     )
     series[0] = white
     series.flush()
-    code = "import sys, napari_lapepi as l; l.read(sys.argv[1], white=sys.argv[2]).views()"
+    code = "import sys, napari_lapepi as l; l.read(sys.argv[1], white=sys.argv[2]).frame()"
     taken, peak, _ = measured_process("-c", code, folder / "long.tif", folder / "white.tif")
     print(f"first views of a 10 GB series, from starting Python: {taken:.1f} s, {peak:.0f} MB")
 

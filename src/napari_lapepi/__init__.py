@@ -5,19 +5,19 @@ Importing this package loads neither PyTorch nor Qt.
 
 from importlib.metadata import version
 
-from .aliasing import Aliasing, analyze_aliasing
-from .batch import Job, Outcome, run_batch
+from .calibration.lenslets.calibration import Calibration
+from .core.errors import Cancelled, LapepiError
+from .core.lattice import Lattice
+from .core.lightfield import LightField
+from .core.optics import Geometry, Optics
+from .core.results import DepthMap, FocalStack
 from .depth import all_in_focus, complete_depth, estimate_depth, refocus
-from .errors import Cancelled, LapepiError
-from .evaluation import Evaluation, Protocol, evaluate
 from .io import Hints, calibrate, load, load_calibration, read, read_optics, save_calibration, write, write_movie
-from .lenslets.calibration import Calibration
-from .lenslets.lattice import Lattice
-from .lightfield import LightField
-from .optics import Geometry, Optics
-from .reconstruction import Settings, reconstruct, synthesize_view
-from .results import DepthMap, FocalStack
+from .pipeline import Job, Outcome, run_batch
 from .simulation.specimens import sample
+from .views import Settings, reconstruct, synthesize_view
+from .views.aliasing import Aliasing, analyze_aliasing
+from .views.evaluation import Evaluation, Protocol, evaluate
 
 __version__ = version("napari-lapepi")
 

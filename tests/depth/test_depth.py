@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scenes import sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.depth.focus import Focuser
 from napari_lapepi.depth.rays import Rays
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
+from napari_lapepi.volumes.focus import Focuser
 
 DRY_20X = lapepi.Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
 

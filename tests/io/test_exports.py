@@ -13,7 +13,7 @@ from PIL import Image
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.io import imagej
+from napari_lapepi.io.formats import imagej
 from napari_lapepi.io.hyperstack import hyperstack_of
 from napari_lapepi.simulation.specimens import WATER_60X
 

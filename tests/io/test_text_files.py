@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_lapepi as lapepi
-from napari_lapepi.io import hci, lfdisplay
+from napari_lapepi.io.foreign import hci, lfdisplay
 from napari_lapepi.simulation.specimens import WATER_60X
 
 NAPARI_LF = {

@@ -7,8 +7,9 @@ from PIL import Image
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi import lazy
-from napari_lapepi.io import mosaics, tiff
+from napari_lapepi.compute import lazy
+from napari_lapepi.io import mosaics
+from napari_lapepi.io.formats import tiff
 
 VIEWS = counts(sheet(disparity=0.7, grain=3))
 PAGES = VIEWS.reshape(9, 32, 40)

@@ -9,12 +9,12 @@ from scenes import counts, sheet
 import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.io import mosaics
-from napari_lapepi.reconstruction.lapflow import LapFlow
 from napari_lapepi.simulation import microscope, surfaces, volumes
 from napari_lapepi.simulation.clutter import clutter_row
 from napari_lapepi.simulation.textures import bundled_pictures
 from napari_lapepi.training import adaptation, loop, recipes
 from napari_lapepi.training.options import TrainingOptions
+from napari_lapepi.views.lapflow import LapFlow
 
 
 @pytest.fixture

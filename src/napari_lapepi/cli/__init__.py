@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from ..errors import explain
+from ..core.errors import explain
 from . import demo, inspection, processing, training
 from .terminal import say
 

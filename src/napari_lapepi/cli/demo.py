@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 from PIL.Image import Image
 
-from ..display import contact_sheet, field_limits, to_rgb8
-from ..files import replacing, writing
+from ..core.files import replacing, writing
+from ..core.lightfield import LightField
 from ..io import write
-from ..lightfield import LightField
-from ..reconstruction import reconstruct
+from ..io.display import contact_sheet, field_limits, to_rgb8
 from ..simulation.specimens import sample
+from ..views import reconstruct
 from .options import Overwrite
 from .terminal import progress_bar, say
 

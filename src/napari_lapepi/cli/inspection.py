@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from .. import evaluation
-from ..aliasing import analyze_aliasing
-from ..errors import LapepiError
-from ..lazy import size_in_words
-from ..reconstruction import Settings
+from ..compute.lazy import size_in_words
+from ..core.errors import LapepiError
+from ..views import Settings, evaluation
+from ..views.aliasing import analyze_aliasing
 from .options import Overwrite, Source, options_of, reads
 from .processing import open_field
 from .terminal import check_free, console, progress_bar, say

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import LapepiError
+from ..core.errors import LapepiError
+from ..core.validation import Validated
 from ..io import Hints
-from ..reconstruction import Settings
-from ..validation import Validated
+from ..views import Settings
 
 Source = Annotated[str, typer.Argument(metavar="IN", help="A file, a folder, or sample:cell.", show_default=False)]
 Output = Annotated[Path, typer.Argument(metavar="OUT", help="NAME.lf.tif or NAME.ome.zarr.", show_default=False)]

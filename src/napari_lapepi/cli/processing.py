@@ -10,15 +10,15 @@ import typer
 
 from .. import depth as depth_tools
 from .. import io
-from ..batch import Job, Outcome, run_batch
-from ..batch.runner import reconstruct_file
-from ..errors import LapepiError
-from ..files import replacing
-from ..io.pictures import TIFF_SUFFIXES, open_picture
+from ..core.errors import LapepiError
+from ..core.files import replacing
+from ..core.lightfield import LightField
+from ..core.results import FocalStack
+from ..io.formats.pictures import TIFF_SUFFIXES, open_picture
 from ..io.writing import ExportLayout, format_for
-from ..lightfield import LightField
-from ..reconstruction import Settings
-from ..results import FocalStack
+from ..pipeline import Job, Outcome, run_batch
+from ..pipeline.runner import reconstruct_file
+from ..views import Settings
 from .options import Device, Output, Overwrite, Source, reads, reconstructs
 from .terminal import check_free, progress_bar, say
 

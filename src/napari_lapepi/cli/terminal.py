@@ -8,8 +8,8 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
-from ..errors import LapepiError, Progress
-from ..files import check_folder
+from ..core.errors import LapepiError, Progress
+from ..core.files import check_folder
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its complaints reach the user as our own errors
 

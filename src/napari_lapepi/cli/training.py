@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..devices import choose_device
-from ..errors import LapepiError
+from ..compute.devices import choose_device
+from ..core.errors import LapepiError
 from ..training.options import TrainingOptions
 from .options import Device, Overwrite, parse, reads
 from .processing import open_field

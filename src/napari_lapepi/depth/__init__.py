@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..devices import choose_device
-from ..errors import LapepiError, Progress, no_progress, part_of
-from ..files import PathLike
-from ..lazy import fits_in_memory, lazy_array, size_in_words
-from ..lightfield import Array, LightField, as_light_field
-from ..results import DepthMap, FocalStack
+from ..compute.devices import choose_device
+from ..compute.lazy import fits_in_memory, lazy_array, size_in_words
+from ..core.errors import LapepiError, Progress, no_progress, part_of
+from ..core.files import PathLike
+from ..core.lightfield import Array, LightField, as_light_field
+from ..core.results import DepthMap, FocalStack
 
 __all__ = ["all_in_focus", "complete_depth", "estimate_depth", "refocus"]
 
@@ -47,10 +47,10 @@ def refocus(
         Return at once, and compute each plane when it is indexed.
     """
     field, where = as_light_field(field), choose_device(device)
-    from .focus import Focuser
+    from ..volumes.focus import Focuser
     from .survey import survey
 
-    found = survey(field, field.views(), where)
+    found = survey(field, field.frame(), where)
     rays = found.rays(field, aperture)
     unit = (rays.micrometres or 1) * (-1 if flip_z else 1)
     if depths is None:
@@ -72,7 +72,7 @@ def refocus(
 
     @lru_cache(maxsize=field.length("C"))
     def focuser(index: tuple[int, ...]) -> Focuser:
-        return Focuser(field.views(index), rays, where)
+        return Focuser(field.frame(index), rays, where)
 
     def plane(index: tuple[int, ...]) -> NDArray:
         with lock:
@@ -98,7 +98,7 @@ def refocus(
 
 def all_in_focus(stack: FocalStack) -> FocalStack:
     """A stack of one plane that takes each pixel from where the focal stack is sharpest."""
-    from .focus import sharpest
+    from ..volumes.focus import sharpest
 
     leading = stack.data.shape[: stack.axes.index("Z")]
     pictures = [sharpest(np.asarray(stack.data[index])) for index in np.ndindex(leading)]
@@ -136,7 +136,7 @@ def estimate_depth(
     shape = field.leading + field.view_shape[:2]
     disparity, confidence, inferred = np.empty(shape, np.float32), np.empty(shape, np.float32), np.zeros(shape, bool)
     for number, index in enumerate(field.indices()):
-        views = field.views(index)
+        views = field.frame(index)
         found = survey(field, views, where)
         rays, follow = found.rays(field), part_of(progress or no_progress, number, int(np.prod(field.leading)))
         disparity[index], confidence[index] = estimate(field, views, rays, disparities or found.span, where, follow)

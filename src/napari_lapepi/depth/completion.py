@@ -8,8 +8,8 @@ from skimage.measure import block_reduce
 from skimage.transform import resize
 
 from .. import weights
-from ..errors import Progress, no_progress, part_of
-from ..files import PathLike
+from ..core.errors import Progress, no_progress, part_of
+from ..core.files import PathLike
 from .candidates import guesses, normalized_image
 from .networks import Completer
 

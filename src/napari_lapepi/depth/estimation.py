@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..errors import Progress
-from ..lightfield import LightField
+from ..core.errors import Progress
+from ..core.lightfield import LightField
 from .rays import Rays
 from .survey import grey_views
 from .sweep import Matcher, box, choose, smooth_paths

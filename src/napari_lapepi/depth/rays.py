@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
-from ..lightfield import LightField
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..lightfield import LightField
-from ..parallax import colour_guide, measure_parallax
+from ..calibration.parallax import colour_guide, measure_parallax
+from ..core.lightfield import LightField
 from .rays import Rays, rays_of
 from .sweep import Choice, Matcher, box, choose
 

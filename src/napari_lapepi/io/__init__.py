@@ -1,8 +1,8 @@
 """Reading and writing: one module for each format, behind `read` and `write`."""
 
 from .calibrations import calibrate, load_calibration, read_optics, save_calibration
+from .formats.movie import write_movie
 from .hints import Hints
-from .movie import write_movie
 from .reading import load, read
 from .writing import write
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
-from ..files import PathLike, check_version, replacing
-from ..lenslets.calibration import FORMAT_VERSION, Calibration, HexagonalViews, find_calibration, grey
-from ..lenslets.detection import NoGridFound
-from ..optics import Optics
-from . import lfdisplay, napari_lf, olaf
-from .keyed import folded
-from .pictures import open_picture
+from ..calibration.lenslets.calibration import FORMAT_VERSION, Calibration, HexagonalViews, find_calibration, grey
+from ..calibration.lenslets.detection import NoGridFound
+from ..core.errors import LapepiError
+from ..core.files import PathLike, check_version, replacing
+from ..core.optics import Optics
+from .foreign import lfdisplay, napari_lf, olaf
+from .foreign.keyed import folded
+from .formats.pictures import open_picture
 from .problems import FileProblem, NeedsHints, read_text, reading
 
 SUFFIX = ".calibration.json"

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
-from ..files import check_version
-from ..lazy import assemble
-from ..lightfield import FORMAT_VERSION, LightField
-from ..results import DepthMap, Export, FocalStack
+from ..compute.lazy import assemble
+from ..core.errors import LapepiError
+from ..core.files import check_version
+from ..core.lightfield import FORMAT_VERSION, LightField
+from ..core.results import DepthMap, Export, FocalStack
 from . import mosaics
 from .stack import Stack, only_axes
 

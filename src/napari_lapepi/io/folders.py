@@ -7,9 +7,9 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
+from ..core.errors import LapepiError
+from .formats.pictures import open_picture, pictures_in
 from .numbering import by_channel, number, one_series
-from .pictures import open_picture, pictures_in
 from .problems import FileProblem
 from .stack import Stack
 

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import LapepiError
-from ..lenslets.calibration import Calibration
-from ..lenslets.decoder import Decoder
-from ..lightfield import LightField
-from ..optics import Geometry
-from ..pupil import lit_views
-from . import mosaics, napari_lf
+from ..calibration.lenslets.calibration import Calibration
+from ..calibration.lenslets.decoder import Decoder
+from ..calibration.pupil import lit_views
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
+from ..core.optics import Geometry
+from . import mosaics
 from .calibrations import calibrate, calibrate_frame, correction_frame, load_calibration, read_optics
+from .foreign import napari_lf
 from .hints import Hints
 from .problems import NeedsHints
 from .stack import Stack

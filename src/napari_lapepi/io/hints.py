@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..lenslets.calibration import Calibration
-from ..lenslets.lattice import MIN_PITCH
-from ..lenslets.sampling import MAX_VIEWS_ACROSS
-from ..optics import Optics
-from ..validation import Validated
+from ..calibration.lenslets.calibration import Calibration
+from ..calibration.lenslets.sampling import MAX_VIEWS_ACROSS
+from ..core.lattice import MIN_PITCH
+from ..core.optics import Optics
+from ..core.validation import Validated
 
 Layout = Literal["lenslet-mosaic", "view-mosaic", "fourier"]
 _Count = Annotated[int, Field(ge=1, le=10_000)]

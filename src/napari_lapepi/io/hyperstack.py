@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
-from ..lightfield import LightField
-from ..results import DepthMap, Export, FocalStack
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
+from ..core.results import DepthMap, Export, FocalStack
 from . import mosaics
 
 _COLOURS = ("red", "green", "blue", "alpha")

@@ -2,7 +2,7 @@
 
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
+from ..core.errors import LapepiError
 
 
 def split(picture: NDArray, grid: tuple[int, int], layout: str) -> NDArray:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
+from ..core.errors import LapepiError
 
 # A whole number, negative where the minus cannot be a separator, or a letter that stands alone.
 _COUNTER = re.compile(r"(?:(?<![^_ ])-)?\d+|(?<![^\W\d_])[a-z](?![^\W\d_])")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import Cancelled, LapepiError
+from ..core.errors import Cancelled, LapepiError
 
 MAX_PIXELS = 170_000_000
 MAX_PLANES = 10_000_000

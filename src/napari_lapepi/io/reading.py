@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import LapepiError
-from ..files import PathLike
-from ..lightfield import LightField
-from ..results import Export
+from ..core.errors import LapepiError
+from ..core.files import PathLike
+from ..core.lightfield import LightField
+from ..core.results import Export
 from .calibrations import read_optics
 from .exports import restore
 from .frames import from_frames
@@ -67,7 +67,7 @@ def interpret(source: Source) -> Export:
             raise NeedsHints(stack.path, "It holds a single view: a light field needs at least two.")
         if isinstance(field.data, np.ndarray):
             for index in field.indices():
-                field.views(index)
+                field.frame(index)
     if hints.optics:
         field = replace(field, optics=read_optics(hints.optics), pixel_size=None)
     return _oriented(replace(field, pixel_size=hints.pixel_size or field.pixel_size), hints)

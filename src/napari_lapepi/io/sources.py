@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import LapepiError
-from ..lenslets.calibration import grey
-from ..lenslets.detection import NoGridFound, find_lattice
-from . import calibrations, folders, hci, lfdisplay, napari_lf, ome_zarr, view_folder
+from ..calibration.lenslets.calibration import grey
+from ..calibration.lenslets.detection import NoGridFound, find_lattice
+from ..core.errors import LapepiError
+from . import calibrations, folders
+from .foreign import hci, lfdisplay, napari_lf
+from .formats import ome_zarr, view_folder
+from .formats.pictures import SUFFIXES, open_picture, pictures_in
 from .hints import Hints
 from .numbering import one_series
-from .pictures import SUFFIXES, open_picture, pictures_in
 from .problems import read_text, reading
 from .stack import Stack
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..lazy import assemble
-from ..lightfield import Array, LightField
+from ..compute.lazy import assemble
+from ..core.lightfield import Array, LightField
 
 
 def only_axes(data: Array, axes: str) -> Array:

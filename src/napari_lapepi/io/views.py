@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import LapepiError
-from ..lazy import fits_in_memory, size_in_words
-from ..lightfield import LightField
-from ..pupil import lit_views
+from ..calibration.pupil import lit_views
+from ..compute.lazy import fits_in_memory, size_in_words
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
 from .arrangement import infer_arrangement
 from .hints import Hints
 from .problems import NeedsHints

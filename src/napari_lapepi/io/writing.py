@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-from ..errors import LapepiError, Progress, no_progress
-from ..files import PathLike, check_folder, replacing
-from ..lightfield import Array, LightField, as_light_field
-from ..results import DepthMap, Export, FocalStack
-from . import imagej, ome_zarr, view_folder
+from ..core.errors import LapepiError, Progress, no_progress
+from ..core.files import PathLike, check_folder, replacing
+from ..core.lightfield import Array, LightField, as_light_field
+from ..core.results import DepthMap, Export, FocalStack
+from .formats import imagej, ome_zarr, view_folder
+from .formats.pictures import TIFF_SUFFIXES
 from .hyperstack import Hyperstack, hyperstack_of
-from .pictures import TIFF_SUFFIXES
 
 ExportLayout = Literal["stack", "lenslet-mosaic", "view-mosaic", "views"]
 

@@ -6,11 +6,11 @@ import napari
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from ..errors import LapepiError, Progress
-from ..lazy import fits_in_memory
-from ..lightfield import LightField
-from ..reconstruction import Plan, Settings, reconstruct
-from ..results import Export
+from ..compute.lazy import fits_in_memory
+from ..core.errors import LapepiError, Progress
+from ..core.lightfield import LightField
+from ..core.results import Export
+from ..views import Plan, Settings, reconstruct
 from .layers import LayerData, heat_layers, holds_views, layers_for, whole_item
 from .viewer import show
 

@@ -2,8 +2,8 @@
 
 import napari
 
+from ..core.lightfield import LightField
 from ..io import Hints
-from ..lightfield import LightField
 from ..simulation.specimens import SAMPLE_PREFIX
 from .layers import Origin, layers_for
 from .viewer import show as show_layers

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from ..display import contrast_limits, field_limits
-from ..errors import LapepiError
+from ..core.errors import LapepiError
+from ..core.lightfield import Array, LightField, as_light_field
+from ..core.results import DepthMap, Export, FocalStack
 from ..io import Hints
+from ..io.display import contrast_limits, field_limits
 from ..io.stack import Stack
-from ..lightfield import Array, LightField, as_light_field
-from ..results import DepthMap, Export, FocalStack
 
 KEY = "napari-lapepi"
 LAYOUT = "TZVUYX"

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
 
-from ..lightfield import LightField
+from ..core.lightfield import LightField
 from .layers import LayerData, link_of
 
 

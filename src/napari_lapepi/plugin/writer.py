@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import LapepiError
+from ..core.errors import LapepiError
+from ..core.results import DepthMap
 from ..io import write
-from ..results import DepthMap
 from .layers import LayerData, item_of
 
 

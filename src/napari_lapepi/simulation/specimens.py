@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..devices import choose_device
-from ..errors import LapepiError
-from ..lenslets.lattice import Lattice
-from ..lightfield import LightField
-from ..optics import Geometry, Optics
+from ..compute.devices import choose_device
+from ..core.errors import LapepiError
+from ..core.lattice import Lattice
+from ..core.lightfield import LightField
+from ..core.optics import Geometry, Optics
 
 SAMPLE_PREFIX = "sample:"
 """Names a simulated light field in place of a path, as in "sample:cell"."""

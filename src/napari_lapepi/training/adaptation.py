@@ -10,13 +10,13 @@ import torch
 from numpy.random import Generator
 
 from .. import weights
-from ..devices import choose_device
-from ..errors import LapepiError, Progress, no_progress
-from ..evaluation import Protocol, evaluate
-from ..lightfield import LightField
-from ..parallax import measure_parallax
-from ..reconstruction.lapflow import LapFlow
-from ..reconstruction.settings import levels_for
+from ..calibration.parallax import measure_parallax
+from ..compute.devices import choose_device
+from ..core.errors import LapepiError, Progress, no_progress
+from ..core.lightfield import LightField
+from ..views.evaluation import Protocol, evaluate
+from ..views.lapflow import LapFlow
+from ..views.settings import levels_for
 from .corpus import MeasuredRows
 from .lapflow import batch_loss, measured_sample
 from .loop import Stage, descend, run
@@ -62,7 +62,7 @@ def adapt(
         core = seen.select(seen.lit_core())
         indices = list(core.indices())
         for index in indices[:: -(-len(indices) // _MOST_MOMENTS)]:
-            views = core.views(index)
+            views = core.frame(index)
             views = views.mean(4) if core.rgb else views
             sources += MeasuredRows.of(views.swapaxes(2, 3) if measure_parallax(views, core.lit).crossed else views)
 

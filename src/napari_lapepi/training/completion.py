@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
+from ..core.errors import LapepiError
 from ..depth.candidates import CANDIDATES, FEATURES, guesses
 from ..depth.networks import Completer, EncoderDecoder
-from ..errors import LapepiError
 from ..simulation.depth_maps import random_holes, random_rgbd
 from ..simulation.textures import clouds
 from .loop import Stage, descend

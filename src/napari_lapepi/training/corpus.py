@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..calibration.parallax import measure_parallax
+from ..core.errors import LapepiError
 from ..depth import estimate_depth
 from ..depth.candidates import normalized_image
-from ..errors import LapepiError
-from ..io.pictures import open_picture
-from ..parallax import measure_parallax
+from ..io.formats.pictures import open_picture
 from ..simulation.textures import bundled_pictures
 
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}

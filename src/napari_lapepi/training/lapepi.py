@@ -9,11 +9,11 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ..errors import LapepiError
-from ..reconstruction.lapepi import SCALE, LapEPINet
-from ..reconstruction.low_rank import RANK, truncate, wide_layers
+from ..core.errors import LapepiError
 from ..simulation import rows
 from ..simulation.textures import log_uniform, normal
+from ..views.lapepi import SCALE, LapEPINet
+from ..views.low_rank import RANK, truncate, wide_layers
 from .corpus import Corpus
 from .loop import Stage, descend
 from .optimizer import Soap

@@ -9,9 +9,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from ..reconstruction.lapflow import LapFlow, Level
 from ..simulation import rows
 from ..simulation.textures import log_uniform
+from ..views.lapflow import LapFlow, Level
 from .corpus import Corpus, MeasuredRows
 from .loop import Stage, descend
 from .optimizer import Soap

@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ..errors import LapepiError, Progress, no_progress
-from ..files import replacing
+from ..core.errors import LapepiError, Progress, no_progress
+from ..core.files import replacing
 
 CHECKPOINT_EVERY = 250
 

@@ -9,12 +9,12 @@ import torch
 from torch import nn
 
 from .. import weights
-from ..devices import choose_device
-from ..errors import LapepiError, Progress, no_progress
-from ..reconstruction.lapepi import LapEPINet
-from ..reconstruction.lapflow import LapFlow
-from ..reconstruction.refiner import Refiner
-from ..reconstruction.triage import Forecaster
+from ..compute.devices import choose_device
+from ..core.errors import LapepiError, Progress, no_progress
+from ..views.lapepi import LapEPINet
+from ..views.lapflow import LapFlow
+from ..views.refiner import Refiner
+from ..views.triage import Forecaster
 from . import completion, lapepi, lapflow, refiner
 from .corpus import load_corpus, load_depth_maps
 from .loop import Stage, run

@@ -9,14 +9,14 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..reconstruction.lapflow import FEW_LEVELS, LapFlow, Synthesis
-from ..reconstruction.neighbours import Neighbours
-from ..reconstruction.refiner import Refiner, Tiles
-from ..reconstruction.settings import levels_for
-from ..reconstruction.triage import CELL, survey
 from ..simulation import rows, volumes
 from ..simulation.clutter import clutter_row
 from ..simulation.textures import log_uniform
+from ..views.lapflow import FEW_LEVELS, LapFlow, Synthesis
+from ..views.neighbours import Neighbours
+from ..views.refiner import Refiner, Tiles
+from ..views.settings import levels_for
+from ..views.triage import CELL, survey
 from .corpus import Corpus, MeasuredRows
 from .lapflow import Sample, batch_for, measured_sample, mirrored
 from .loop import Stage, descend

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from safetensors import SafetensorError, safe_open
 
-from ..errors import LapepiError
-from ..files import PathLike, check_version, replacing
+from ..core.errors import LapepiError
+from ..core.files import PathLike, check_version, replacing
 
 if TYPE_CHECKING:
     from torch import nn

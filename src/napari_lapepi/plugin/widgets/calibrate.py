@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from qtpy.QtWidgets import QFileDialog
 
 from ... import io
-from ...display import contrast_limits, to_rgb8
-from ...errors import LapepiError, explain
-from ...io import calibrations, lfdisplay
+from ...calibration.lenslets.calibration import Calibration
+from ...calibration.lenslets.sampling import lenslet_sampling
+from ...core.errors import LapepiError, explain
+from ...core.lattice import Lattice
+from ...core.optics import Optics
+from ...io import calibrations
+from ...io.display import contrast_limits, to_rgb8
+from ...io.foreign import lfdisplay
 from ...io.frames import from_frames
 from ...io.stack import Stack
-from ...lenslets.calibration import Calibration
-from ...lenslets.lattice import Lattice
-from ...lenslets.sampling import lenslet_sampling
-from ...optics import Optics
 from ..layers import layers_for, link_of
 from ..reader import open_layers
 from .parts import Picture, ask_where_to_save, confirm, file_field, fold, group, message, optional, path_in

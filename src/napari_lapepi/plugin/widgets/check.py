@@ -5,9 +5,9 @@ from typing import Any
 
 import napari
 
-from ...errors import LapepiError
-from ...evaluation import Evaluation, evaluate
-from ...reconstruction import Settings
+from ...core.errors import LapepiError
+from ...views import Settings
+from ...views.evaluation import Evaluation, evaluate
 from ..layers import heat_layers, is_source
 from ..viewer import look_at
 from .parts import ask_where_to_save, group, message

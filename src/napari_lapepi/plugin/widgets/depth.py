@@ -7,9 +7,9 @@ import numpy as np
 from magicgui import widgets as mg
 from napari.layers import Image
 
+from ...core.errors import LapepiError
+from ...core.results import DepthMap
 from ...depth import complete_depth, estimate_depth, with_holes
-from ...errors import LapepiError
-from ...results import DepthMap
 from ..layers import layers_for
 from .parts import fold, group
 from .step import Step, device_box

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
-from ...display import epipolar_window, to_rgb8
-from ...lightfield import LightField
+from ...core.lightfield import LightField
+from ...io.display import epipolar_window, to_rgb8
 from ..layers import link_of
 from ..viewer import Place, look_at, place_in
 from .parts import Picture, group

@@ -5,9 +5,9 @@ from typing import Any
 import napari
 from magicgui import widgets as mg
 
-from ...errors import LapepiError, Progress
+from ...core.errors import LapepiError, Progress
+from ...core.lightfield import LightField
 from ...io import write, write_movie
-from ...lightfield import LightField
 from ..layers import holds_views, link_of, whole_item
 from .parts import ask_where_to_save, group
 from .step import Step

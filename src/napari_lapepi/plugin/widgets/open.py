@@ -6,7 +6,7 @@ import napari
 from magicgui import widgets as mg
 from qtpy.QtWidgets import QFileDialog
 
-from ...errors import LapepiError
+from ...core.errors import LapepiError
 from ...io import Hints
 from ..layers import link_of
 from ..reader import open_layers

@@ -5,7 +5,7 @@ from qtpy.QtCore import QPointF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
 
-from ...lightfield import LightField
+from ...core.lightfield import LightField
 
 COLOURS = {"measured": "#e69f00", "synthesized": "#56b4e9", "dark": "#6b6b6b"}
 """Distinct also for colour-blind users, on light and dark themes."""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...aliasing import alias_frequency, epi_spectrum
-from ...devices import choose_device
-from ...display import contrast_limits, epipolar_window, to_rgb8
-from ...parallax import measure_parallax
-from ...reconstruction import Plan
-from ...reconstruction.settings import levels_for, pyramid_of
+from ...calibration.parallax import measure_parallax
+from ...compute.devices import choose_device
+from ...io.display import contrast_limits, epipolar_window, to_rgb8
+from ...views import Plan
+from ...views.aliasing import alias_frequency, epi_spectrum
+from ...views.settings import levels_for, pyramid_of
 
 
 class PyramidPictures(NamedTuple):
@@ -24,10 +24,10 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
     choose_device("cpu")
     import torch
 
-    from ...reconstruction.lapepi import laplacian_pyramid
+    from ...views.lapepi import laplacian_pyramid
 
     field, settings = plan.sparse.at(T=t, C=channel), plan.settings
-    views, (v, u) = field.views(), field.central_view
+    views, (v, u) = field.frame(), field.central_view
     epi = views[v, field.lit[v], y] if field.grid[1] > 1 else views[field.lit[:, u], u, :, x]
     epi = np.atleast_3d(epi).mean(2, dtype=np.float32)
     epi = np.ascontiguousarray(epi[:, epipolar_window(x if field.grid[1] > 1 else y, epi.shape[1])])

@@ -8,11 +8,11 @@ import numpy as np
 from magicgui import widgets as mg
 from qtpy.QtWidgets import QApplication
 
-from ...batch import Job
-from ...devices import choose_device
-from ...errors import LapepiError, explain
-from ...lazy import fits_in_memory
-from ...reconstruction import Plan, reconstruct
+from ...compute.devices import choose_device
+from ...compute.lazy import fits_in_memory
+from ...core.errors import LapepiError, explain
+from ...pipeline import Job
+from ...views import Plan, reconstruct
 from ..commands import dense_layers
 from ..layers import is_source, layers_for, link_of
 from ..viewer import place_in
@@ -83,7 +83,7 @@ class ReconstructWidget(Step):
 
         def estimate(progress: Any) -> float:
             device = choose_device(plan.settings.device)
-            from ...reconstruction.estimate import estimate_seconds
+            from ...views.estimate import estimate_seconds
 
             return estimate_seconds(plan, device)
 

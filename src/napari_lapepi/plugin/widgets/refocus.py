@@ -7,10 +7,10 @@ import numpy as np
 from magicgui import widgets as mg
 from qtpy.QtWidgets import QAbstractSpinBox
 
+from ...core.errors import Progress
+from ...core.results import FocalStack
 from ...depth import MAX_PLANES, all_in_focus, refocus
 from ...depth.rays import sine_per_step
-from ...errors import Progress
-from ...results import FocalStack
 from ..layers import layers_for
 from .parts import fold, group
 from .step import Step, device_box

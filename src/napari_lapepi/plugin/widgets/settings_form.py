@@ -5,9 +5,9 @@ from typing import Any
 
 from magicgui import widgets as mg
 
-from ...errors import LapepiError
-from ...reconstruction import Settings
-from ...reconstruction.settings import MAX_LEVELS, MAX_SCALE, pyramid_of
+from ...core.errors import LapepiError
+from ...views import Settings
+from ...views.settings import MAX_LEVELS, MAX_SCALE, pyramid_of
 from ...weights import read_header
 from .parts import file_field, group, optional, path_in
 from .step import device_box

@@ -8,8 +8,8 @@ from napari.layers import Image
 from napari.viewer import ViewerModel
 from qtpy.QtWidgets import QComboBox, QWidget
 
-from ...errors import explain
-from ...lightfield import LightField
+from ...core.errors import explain
+from ...core.lightfield import LightField
 from ..commands import light_field_of
 from ..layers import LayerData, holds_views
 from ..viewer import show

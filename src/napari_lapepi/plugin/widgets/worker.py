@@ -10,7 +10,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from ...errors import Cancelled, Progress, explain
+from ...core.errors import Cancelled, Progress, explain
 
 Work = Callable[[Progress], Any]
 

@@ -1,0 +1,1 @@
+"""What is measured once about an instrument: its lenslets, lenses or cameras, and its black level."""

@@ -1,0 +1,1 @@
+"""How work is run: devices, memory, lazy arrays and progress."""

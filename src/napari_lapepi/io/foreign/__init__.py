@@ -1,0 +1,1 @@
+"""The settings files of other light-field programs."""

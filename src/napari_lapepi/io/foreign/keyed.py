@@ -1,0 +1,33 @@
+"""What the readers of small settings files share: forgiving keys, and numbers with clear errors."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from ...core.errors import LapepiError
+from ...core.optics import Optics
+
+
+def folded(values: Any) -> dict[str, Any]:
+    """A mapping with its keys trimmed and in lower case."""
+    if not isinstance(values, Mapping):
+        raise LapepiError("It does not hold names with values: check that it is the right file.")
+    return {str(key).strip().lower(): value for key, value in values.items()}
+
+
+def number(values: Mapping[str, Any], key: str) -> float:
+    if key.lower() not in values:
+        raise LapepiError(f"It has no value for {key!r}: add one.")
+    value = values[key.lower()]
+    try:
+        if not math.isfinite(result := float(value)):
+            raise ValueError
+    except (TypeError, ValueError):
+        shown = repr(value) if isinstance(value, str | float) else "not a single value"
+        raise LapepiError(f"{key} is {shown}: write it as a number, with a decimal point and no unit.") from None
+    return result
+
+
+def optics_from(values: Mapping[str, Any], keys: tuple[str, str, str, str, str]) -> Optics:
+    """`keys` are the file's names for the pitch, focal length, magnification, NA and immersion index."""
+    return Optics(**{name: number(values, key) for name, key in zip(Optics.model_fields, keys, strict=True)})

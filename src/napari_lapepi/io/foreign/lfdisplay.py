@@ -1,0 +1,95 @@
+"""The Stanford light field microscope's text files: NAME-lenslet.txt and NAME-optics.txt."""
+
+import re
+from pathlib import Path
+
+from ...calibration.lenslets.calibration import Calibration
+from ...core.errors import LapepiError
+from ...core.files import check_folder, replacing
+from ...core.lattice import Lattice
+from ...core.optics import Optics
+from ..problems import read_text, reading
+from .keyed import number, optics_from
+
+LENSLET_SUFFIX = "-lenslet.txt"
+OPTICS_SUFFIX = "-optics.txt"
+
+_FIELDS = ("x-offset", "y-offset", "right-dx", "right-dy", "down-dx", "down-dy")
+_OPTICS = ("pitch", "flen", "mag", "na", "medium")
+
+
+def beside(path: Path, name: str) -> Path | None:
+    """The file of this name, in any letter case, in the same folder."""
+    if (exact := path.with_name(name)).is_file():
+        return exact
+    return next((other for other in sorted(path.parent.iterdir()) if other.name.casefold() == name.casefold()), None)
+
+
+def parse_lattice(text: str) -> Lattice:
+    lines = _lines(text)
+    parts = re.split(r"\s*[,;]\s*|\s+", lines[0].strip("() \t,;")) if len(lines) == 1 else []
+    if len(parts) != len(_FIELDS):
+        raise LapepiError(f"It must have one line of six numbers with decimal points: ({','.join(_FIELDS)}).")
+    x, y, right_x, right_y, down_x, down_y = (number(dict(zip(_FIELDS, parts, strict=True)), key) for key in _FIELDS)
+    return Lattice(origin=(x, y), right=(right_x, right_y), down=(down_x, down_y))
+
+
+def parse_optics(text: str) -> Optics:
+    values: dict[str, str] = {}
+    for line in _lines(text.lower()):
+        key, *rest = re.split(r"[\s=:]+", line, maxsplit=1)
+        if values.setdefault(key, "".join(rest)) != "".join(rest) and key in _OPTICS:
+            raise LapepiError(f"It gives {key} twice, with different values: keep one.")
+    return optics_from(values, _OPTICS)
+
+
+def _lines(text: str) -> list[str]:
+    return [content for line in text.splitlines() if (content := line.partition("#")[0].strip())]
+
+
+def read_calibration(path: Path) -> Calibration:
+    with reading(path):
+        lattice = parse_lattice(read_text(path))
+    if not (optics := beside(path, _optics_name(path))):
+        return Calibration(lattice=lattice)
+    with reading(optics):
+        return Calibration(lattice=lattice, optics=parse_optics(read_text(optics)))
+
+
+class OtherOptics(LapepiError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} holds other optics, which would be lost: "
+            "choose another name, or allow that with --overwrite or replace_optics=True."
+        )
+        self.path = path
+
+
+def write_calibration(calibration: Calibration, path: Path, replace_optics: bool) -> None:
+    """Write NAME-lenslet.txt and, if the optics are known, NAME-optics.txt."""
+    lattice = calibration.lattice
+    if lattice.hexagonal or calibration.fourier:
+        raise LapepiError("LFDisplay reads only square lenslet grids: save this calibration as .json.")
+    check_folder(path)
+    existing = beside(path, _optics_name(path))
+    optics = None if existing and _says(existing, calibration.optics) else calibration.optics
+    if optics and existing and not replace_optics:
+        raise OtherOptics(existing)
+    with replacing(path) as draft:
+        values = ",".join(f"{value:.6f}" for value in (*lattice.origin, *lattice.right, *lattice.down))
+        draft.write_text(f"({values})\n# ({','.join(_FIELDS)})\n")
+    if optics:
+        lines = [f"{key} {value:.10g}\n" for key, (_, value) in zip(_OPTICS, optics, strict=True)]
+        with replacing(existing or path.with_name(_optics_name(path))) as draft:
+            draft.write_text("".join([*lines[:3], "abbe true\n", *lines[3:]]))
+
+
+def _says(path: Path, optics: Optics | None) -> bool:
+    try:
+        return parse_optics(read_text(path)) == optics
+    except (OSError, ValueError):
+        return False
+
+
+def _optics_name(lenslet_file: Path) -> str:
+    return lenslet_file.name[: -len(LENSLET_SUFFIX)] + OPTICS_SUFFIX

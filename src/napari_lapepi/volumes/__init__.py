@@ -1,0 +1,1 @@
+"""From views to planes in depth: focal stacks and deconvolved volumes."""
