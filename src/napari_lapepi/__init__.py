@@ -6,11 +6,14 @@ Importing this package loads neither PyTorch nor Qt.
 from importlib.metadata import version
 
 from .calibration.lenslets.calibration import Calibration
+from .core.depth_map import DepthMap
 from .core.errors import Cancelled, LapepiError
+from .core.geometry import Geometry
 from .core.lattice import Lattice
 from .core.lightfield import LightField
-from .core.optics import Geometry, Optics
-from .core.results import DepthMap, FocalStack
+from .core.optics import CameraOptics, FourierOptics, Optics
+from .core.planes import FocalStack
+from .core.result import Result
 from .depth import all_in_focus, complete_depth, estimate_depth, refocus
 from .io import Hints, calibrate, load, load_calibration, read, read_optics, save_calibration, write, write_movie
 from .pipeline import Job, Outcome, run_batch
@@ -24,10 +27,12 @@ __version__ = version("napari-lapepi")
 __all__ = [
     "Aliasing",
     "Calibration",
+    "CameraOptics",
     "Cancelled",
     "DepthMap",
     "Evaluation",
     "FocalStack",
+    "FourierOptics",
     "Geometry",
     "Hints",
     "Job",
@@ -37,6 +42,7 @@ __all__ = [
     "Optics",
     "Outcome",
     "Protocol",
+    "Result",
     "Settings",
     "all_in_focus",
     "analyze_aliasing",

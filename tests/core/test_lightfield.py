@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.core.lightfield import as_light_field, cast
+from napari_lapepi.calibration.survey import as_light_field
+from napari_lapepi.core.arrays import cast
 from napari_lapepi.io.display import contrast_limits
 
 

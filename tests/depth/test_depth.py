@@ -157,7 +157,7 @@ def test_focal_stacks_and_depth_maps_read_back(tmp_path, name):
     again = lapepi.load(lapepi.write(stack, tmp_path / name))
     assert again.description() == stack.description()
     np.testing.assert_array_equal(again.data, stack.data)
-    np.testing.assert_equal(lapepi.load(lapepi.write(depth, tmp_path / name)).maps(), depth.maps())
+    np.testing.assert_equal(lapepi.load(lapepi.write(depth, tmp_path / name)).data, depth.data)
 
 
 def test_bad_input_is_explained():

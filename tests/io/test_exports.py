@@ -125,7 +125,7 @@ def test_an_export_from_a_later_release_or_with_planes_removed_is_not_misread(tm
     with tifffile.TiffFile(lapepi.write(sheet(), tmp_path / "x.lf.tif")) as file:
         planes, info = file.asarray(), file.imagej_metadata["Info"]
     for pages, text, message in (
-        (planes, info.replace('version": 1', 'version": 2'), "upgrade"),
+        (planes, info.replace('version": 2', 'version": 99'), "upgrade"),
         (planes[:6], info, "changed"),
     ):
         tifffile.imwrite(tmp_path / "y.tif", pages, imagej=True, metadata={"axes": "ZYX", "Info": text})

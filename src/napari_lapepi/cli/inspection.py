@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from rich.table import Table
 
-from ..compute.lazy import size_in_words
+from ..compute.memory import size_in_words
 from ..core.errors import LapepiError
 from ..views import Settings, evaluation
 from ..views.aliasing import analyze_aliasing

@@ -13,7 +13,7 @@ from .. import io
 from ..core.errors import LapepiError
 from ..core.files import replacing
 from ..core.lightfield import LightField
-from ..core.results import FocalStack
+from ..core.planes import FocalStack
 from ..io.formats.pictures import TIFF_SUFFIXES, open_picture
 from ..io.writing import ExportLayout, format_for
 from ..pipeline import Job, Outcome, run_batch
@@ -185,7 +185,7 @@ def depth(
     with progress_bar("Matching views") as progress:
         result = depth_tools.estimate_depth(field, complete=complete, flip_z=flip_z, device=device, progress=progress)
     known = np.isfinite(result.disparity).mean()
-    say(f"Wrote {io.write(result, output)}: {', '.join(result.maps())}; {known:.0%} of the pixels have a depth")
+    say(f"Wrote {io.write(result, output)}: {known:.0%} of the pixels have a depth")
 
 
 def complete(

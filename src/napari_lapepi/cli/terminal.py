@@ -8,7 +8,8 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
-from ..core.errors import LapepiError, Progress
+from ..compute.progress import Progress
+from ..core.errors import LapepiError
 from ..core.files import check_folder
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its complaints reach the user as our own errors

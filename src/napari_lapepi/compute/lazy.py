@@ -1,21 +1,26 @@
-"""Arrays that are read or computed piece by piece, and the memory limit that calls for them."""
+"""Arrays that are read or computed piece by piece."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
-import psutil
 from numpy.typing import DTypeLike, NDArray
 
-from ..core.lightfield import Array
+from ..core.arrays import Array
+from ..core.errors import LapepiError
+from .memory import fits_in_memory, size_in_words
+from .progress import Progress, no_progress
+
+Fetch = Callable[[tuple[int, ...]], NDArray]
+"""Gives one piece of an array, from its index along the outer axes."""
 
 EAGER_BYTES = 256 * 2**20
 """A single time point up to this size is read at once. A time-lapse is, up to a sixteenth of it."""
 
 
-def lazy_array(
-    fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike
-) -> Array:
+def lazy_array(fetch: Fetch, outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike) -> Array:
     """A Dask array of shape `outer + inner`, whose piece at each index of `outer` is `fetch(index)`."""
     import dask.array as da  # slow to import, and small jobs never need it
 
@@ -26,22 +31,26 @@ def lazy_array(
     return da.map_blocks(block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"lapepi-{uuid4().hex}")
 
 
-def assemble(
-    fetch: Callable[[tuple[int, ...]], NDArray], outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike
-) -> Array:
-    """Like `lazy_array`, but in memory if it is small. The first axis is time."""
-    if np.prod(outer + inner, dtype=float) * np.dtype(dtype).itemsize > EAGER_BYTES / (16 if outer[0] > 1 else 1):
-        return lazy_array(fetch, outer, inner, dtype)
-    result = np.empty(outer + inner, dtype)
-    for index in np.ndindex(outer):
+def eager_array(
+    fetch: Fetch, outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike, progress: Progress = no_progress
+) -> NDArray:
+    """Like `lazy_array`, but all pieces are fetched now, in order."""
+    size = math.prod(outer + inner) * np.dtype(dtype).itemsize
+    if not fits_in_memory(size):
+        raise LapepiError(
+            f"The result takes {size_in_words(size)}, more than the free memory: "
+            "use lazy=True, or the command, which streams to disk."
+        )
+    result: NDArray[Any] = np.empty(outer + inner, dtype)
+    for done, index in enumerate(np.ndindex(outer), 1):
         result[index] = fetch(index)
+        progress(done, math.prod(outer))
     return result
 
 
-def fits_in_memory(size: int) -> bool:
-    """Whether this many bytes leave room to work."""
-    return size <= 0.6 * psutil.virtual_memory().available
-
-
-def size_in_words(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.3g} MB"
+def assemble(fetch: Fetch, outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """In memory if it is small, and else lazy. The first axis is time."""
+    limit = EAGER_BYTES / 16 if outer[0] > 1 else EAGER_BYTES
+    if math.prod(outer + inner) * np.dtype(dtype).itemsize > limit:
+        return lazy_array(fetch, outer, inner, dtype)
+    return eager_array(fetch, outer, inner, dtype)

@@ -1,11 +1,4 @@
-"""The errors that this package raises on purpose, and the callback through which long work is followed."""
-
-from collections.abc import Callable
-
-Progress = Callable[[int, int], None]
-"""Called with (done, total) as work goes on. Raise `Cancelled` from it to stop the work."""
-
-_FINE = 1_000_000
+"""The errors that this package raises on purpose, and their wording for users."""
 
 
 class LapepiError(ValueError):
@@ -16,20 +9,18 @@ class Cancelled(Exception):
     """Raised from a progress callback to stop the work."""
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python, or PyTorch on any device, has run out of memory."""
+    return isinstance(error, MemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+    )
+
+
 def explain(error: BaseException) -> str:
     """One sentence for a user, whatever went wrong."""
     if isinstance(error, LapepiError):
         return str(error)
-    cause = " ".join(str(error).split())[:300]
-    if isinstance(error, MemoryError) or "out of memory" in cause or "can't allocate memory" in cause:
+    if is_out_of_memory(error):
         return "There is not enough memory: use fewer or smaller views, close other programs, or choose the CPU."
+    cause = " ".join(str(error).split())[:300]
     return f"Something unforeseen went wrong ({type(error).__name__}: {cause}): please report it with your file."
-
-
-def no_progress(done: int, total: int) -> None:
-    """The progress callback that shows nothing."""
-
-
-def part_of(progress: Progress, index: int, parts: int) -> Progress:
-    """The progress callback for one of several equal parts of a job."""
-    return lambda done, total: progress(_FINE * index + _FINE * done // max(total, 1), _FINE * parts)

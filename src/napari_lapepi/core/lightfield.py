@@ -1,29 +1,25 @@
-"""The one data type: views, which of them are measured and lit, their geometry and their optics."""
+"""The light field: views, which of them are measured and lit, where they lie, and the optics that made them."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ..calibration.pupil import lit_views
+from .arrays import Array, Mask
 from .errors import LapepiError
-from .files import check_version
-from .optics import Geometry, Optics
+from .geometry import Geometry
+from .optics import AnyOptics, optics_from
+from .result import Axis, Result
+from .validation import Validated
 
-Array = Any
-"""A NumPy array, or a Dask array that is read or computed when it is indexed."""
-Mask = NDArray[np.bool_]
-
-FORMAT_VERSION = 1
 _MASKS = ("measured", "lit", "missing")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LightField:
-    """A grid of views of one specimen.
+class LightField(Result):
+    """Views of one specimen from several directions.
 
     Parameters
     ----------
@@ -34,34 +30,56 @@ class LightField:
     measured, lit, missing
         (V, U) masks. A view is measured unless it was synthesized, and lit unless it lies outside the pupil.
         A missing view has no picture, and `reconstruct` fills it. By default all are measured and lit.
-    pixel_size
-        Micrometres of the specimen for one pixel. The optics give it by default.
-    frame_interval
-        Seconds between time points.
-    notes
-        The choices that were made in reading the file, for the user to see.
-    settings
-        What `reconstruct` was asked for, if it made this light field.
+    geometry
+        Where the views lie.
+    optics
+        The instrument. It gives `pixel_size` by default.
+    calibration
+        How the views were cut from the camera's frames, if they were.
+    black_level
+        The counts that each channel of `data` has without light, where opening could measure them.
     uncertainty
         The expected absolute error of each synthesized pixel, if `reconstruct` was asked for it.
+
+    The other parameters are those of `Result`.
+
+    Examples
+    --------
+    >>> field = LightField(np.ones((10, 3, 3, 64, 64)), axes="TVUYX", pixel_size=1.6)
+    >>> field.views.shape, field.positions.shape
+    ((10, 9, 64, 64), (9, 2))
     """
 
-    data: Array
     axes: str = "VUYX"
+    _: KW_ONLY
+    name: str = "light field"
     measured: Mask = None  # type: ignore[assignment]
     lit: Mask = None  # type: ignore[assignment]
     missing: Mask = None  # type: ignore[assignment]
     geometry: Geometry = field(default_factory=Geometry)
-    optics: Optics | None = None
-    pixel_size: float | None = None
-    frame_interval: float | None = None
-    channel_names: tuple[str, ...] = ()
-    name: str = "light field"
-    notes: tuple[str, ...] = ()
-    settings: dict[str, Any] | None = None
+    optics: AnyOptics | None = None
+    calibration: Validated | None = None
+    black_level: tuple[float, ...] | None = None
     uncertainty: "LightField | None" = None
 
+    companion_names = ("uncertainty",)
+
     def __post_init__(self) -> None:
+        self._check_data()
+        for name in _MASKS:
+            given = getattr(self, name)
+            mask = np.full(self.grid, name != "missing") if given is None else np.asarray(given, bool)
+            if mask.shape != self.grid:
+                raise LapepiError(
+                    f"The {name} mask has shape {mask.shape}: give one value for each of {self.grid} views."
+                )
+            object.__setattr__(self, name, mask)
+        object.__setattr__(self, "measured", self.measured & ~self.missing)
+        object.__setattr__(self, "lit", self.lit & ~self.missing)
+        if self.pixel_size is None and self.optics:
+            object.__setattr__(self, "pixel_size", self.optics.pixel_size / self.geometry.scan)
+
+    def _check_data(self) -> None:
         shape = self.data.shape
         if not re.fullmatch("T?C?VUYXS?", self.axes) or len(self.axes) != len(shape) or 0 in shape:
             raise LapepiError(
@@ -75,34 +93,67 @@ class LightField:
             )
         if self.data.dtype.kind not in "uif":
             raise LapepiError(f"{self.name} holds {self.data.dtype} values: convert it to integers or floats.")
-        for name in _MASKS:
-            given = getattr(self, name)
-            mask = np.full(self.grid, name != "missing") if given is None else np.asarray(given, bool)
-            if mask.shape != self.grid:
-                raise LapepiError(
-                    f"The {name} mask has shape {mask.shape}: give one value for each of {self.grid} views."
-                )
-            object.__setattr__(self, name, mask)
-        object.__setattr__(self, "measured", self.measured & ~self.missing)
-        object.__setattr__(self, "lit", self.lit & ~self.missing)
-        if self.pixel_size is None and self.optics:
-            object.__setattr__(self, "pixel_size", self.optics.pixel_size)
 
-    def __repr__(self) -> str:
-        return f"<LightField {self.name!r}: {self.axes} {self.data.shape}, {self.data.dtype}>"
+    @classmethod
+    def from_views(
+        cls,
+        views: ArrayLike,
+        positions: ArrayLike,
+        *,
+        axes: str | None = None,
+        optics: AnyOptics | None = None,
+        pixel_size: float | None = None,
+        frame_interval: float | None = None,
+        name: str = "light field",
+    ) -> Self:
+        """Make a light field of views that lie anywhere.
 
-    @property
-    def rgb(self) -> bool:
-        return self.axes.endswith("S")
+        Parameters
+        ----------
+        views
+            (K, Y, X), with colour as a fourth axis if there is any.
+        positions
+            (K, 2) as (v, u), in any unit: a point at disparity d moves by -d × position pixels in (y, x).
+            With `optics`, the unit is the distance between neighbouring lenses or cameras.
+        axes
+            For time or channels, the letters of the views' axes, such as ``"TKYX"``.
+        optics, pixel_size, frame_interval, name
+            As for `LightField`.
 
-    @property
-    def leading(self) -> tuple[int, ...]:
-        """The lengths of the time and channel axes that exist."""
-        return self.data.shape[: self.axes.index("V")]
+        Returns
+        -------
+        LightField
+            With the views in one row. Its optical axis lies at the mean of the positions.
+
+        Examples
+        --------
+        >>> LightField.from_views(np.ones((3, 8, 8)), [(0, 0), (0, 2), (1.7, 1)]).positions[2].round(3).tolist()
+        [1.7, 1.0]
+        """
+        data: Any = views if hasattr(views, "dask") else np.asarray(views)
+        points = np.asarray(positions, float)
+        axes = axes or ("KYXS" if data.ndim == 4 else "KYX")
+        if not re.fullmatch("T?C?KYXS?", axes) or len(axes) != data.ndim:
+            raise LapepiError(f"Views of shape {data.shape} cannot have the axes {axes!r}: give them as (K, Y, X).")
+        count = data.shape[axes.index("K")]
+        if points.shape != (count, 2) or not np.isfinite(points).all():
+            raise LapepiError(f"Positions of shape {points.shape} do not fit {count} views: give a (v, u) for each.")
+        if len(np.unique(points, axis=0)) < count:
+            raise LapepiError("Two views have the same position: give each its own, or leave one out.")
+        centre = points.mean(0)
+        return cls(
+            data[(slice(None),) * axes.index("K") + (None,)],
+            axes.replace("K", "VU"),
+            geometry=Geometry(places=[(points - centre).tolist()], scattered=True, axis=tuple(centre)),
+            optics=optics,
+            pixel_size=pixel_size,
+            frame_interval=frame_interval,
+            name=name,
+        )
 
     @property
     def grid(self) -> tuple[int, int]:
-        """(V, U): the rows and columns of views."""
+        """(V, U): the rows and columns in which the views are stored."""
         return self.length("V"), self.length("U")
 
     @property
@@ -111,12 +162,41 @@ class LightField:
         return self.data.shape[self.axes.index("Y") :]
 
     @property
+    def views(self) -> Array:
+        """(K, Y, X): the lit views in any layout, row by row, with time and channels in front and colour behind."""
+        data: Any = self.data
+        listed = data.reshape(*self.leading, -1, *self.view_shape)
+        if self.lit.all():
+            return listed
+        return listed[(slice(None),) * len(self.leading) + (np.flatnonzero(self.lit),)]
+
+    @property
+    def positions(self) -> NDArray[np.float64]:
+        """(K, 2): where the lit views lie, as (v, u). A point at disparity d moves by -d × position pixels in (y, x).
+
+        The unit is the step between this light field's own neighbouring views, or the one given to `from_views`.
+        """
+        return self.offsets[self.lit] + self.geometry.axis
+
+    @property
+    def offsets(self) -> NDArray[np.float64]:
+        """(V, U, 2): where every view, lit or not, lies from the optical axis, in the unit of `positions`."""
+        return self.geometry.offsets(self.grid)
+
+    @property
+    def sine_step(self) -> float | None:
+        """How much the sine of the ray angle grows with one unit of `positions`, where the optics are known."""
+        if self.optics is None:
+            return None
+        # Without a stated count, the views are taken to span a lenslet.
+        views_per_lenslet = self.geometry.views_per_lenslet or self.grid[1] * self.geometry.step[1]
+        return self.optics.sine_between_views(views_per_lenslet) * self.geometry.unit(self.grid)
+
+    @property
     def central_view(self) -> tuple[int, int]:
-        """The lit view that is nearest to the pupil's centre."""
-        distance = np.linalg.norm(
-            np.moveaxis(np.indices(self.grid), 0, -1) - self.geometry.centre_index(self.grid), axis=-1
-        )
-        v, u = np.unravel_index(np.argmin(distance + 1e6 * ~self.lit), self.grid)
+        """The (row, column) of the lit view that is nearest to the optical axis."""
+        distance = np.linalg.norm(self.offsets, axis=-1)
+        v, u = np.unravel_index(np.argmin(np.where(self.lit, distance, np.inf)), self.grid)
         return int(v), int(u)
 
     @property
@@ -129,49 +209,34 @@ class LightField:
         sizes = range(1, min((n for n in self.grid if n > 1), default=1) + 1)
         return max((size for size in sizes if self.lit[self._central(size)].all()), default=0)
 
-    def length(self, axis: str) -> int:
-        """The length of a named axis; 1 if there is none."""
-        return self.data.shape[self.axes.index(axis)] if axis in self.axes else 1
-
-    def indices(self) -> Iterator[tuple[int, ...]]:
-        """An index into `data` for every time point and channel."""
-        return np.ndindex(self.leading)
-
     def frame(self, index: tuple[int, ...] | None = None) -> NDArray:
-        """One time point and channel, by default the first, in memory and checked for NaNs."""
+        """The (V, U, Y, X) views of one time point and channel, by default the first, in memory and free of NaNs."""
         index = (0,) * len(self.leading) if index is None else index
         views = np.asarray(self.data[index] if index else self.data)
         if views.dtype.kind == "f":
-            for v, u in np.ndindex(self.grid):
-                if not self.missing[v, u] and not np.isfinite(views[v, u]).all():
+            for v, u in np.argwhere(~self.missing):
+                if not np.isfinite(views[v, u]).all():
                     raise LapepiError(
                         f"View ({v}, {u}) of {self.name} holds NaN or infinite values: "
                         "replace them, for example with numpy.nan_to_num."
                     )
         return views
 
-    def at(self, **indices: int) -> "LightField":
-        """One time point or channel, as in ``field.at(T=3)``. An axis that does not exist is passed over."""
-        for axis, index in indices.items():
-            if axis not in ("T", "C") or not 0 <= index < self.length(axis):
-                raise LapepiError(
-                    f"{self.name} has no {axis}={index}: T and C count from 0 in {self.axes} {self.data.shape}."
-                )
-        return replace(
-            self,
-            data=self.data[tuple(indices.get(axis, slice(None)) for axis in self.axes)],
-            axes="".join(axis for axis in self.axes if axis not in indices),
-            channel_names=self.channel_names[indices["C"] :][:1] if "C" in indices else self.channel_names,
-            uncertainty=self.uncertainty and self.uncertainty.at(**indices),
-        )
+    def with_optics(self, optics: AnyOptics) -> Self:
+        """The same views, with these optics and the pixel size that follows from them."""
+        uncertainty = self.uncertainty and self.uncertainty.with_optics(optics)
+        return replace(self, optics=optics, pixel_size=None, uncertainty=uncertainty)
 
-    def select(self, central: int | None = None, every: int = 1) -> "LightField":
+    def select(self, central: int | None = None, every: int = 1) -> Self:
         """Keep the `central` × `central` views around the pupil's centre, then every `every`-th of those."""
         if every < 1 or (central is not None and central < 1):
             raise LapepiError(f"central={central} with every={every} is not valid: both count from 1.")
+        if self.geometry.scattered and (central or every > 1):
+            raise LapepiError(f"The views of {self.name} lie on no grid: leave central and every out.")
         return self.take(*self._central(central, every))
 
     def _central(self, central: int | None, every: int = 1) -> tuple[slice, ...]:
+        """The rows and the columns that `select` keeps."""
         cuts = []
         for count, centre in zip(self.grid, self.geometry.centre_index(self.grid), strict=True):
             if count > 1 and central and central > count:
@@ -184,72 +249,51 @@ class LightField:
             cuts.append(slice(first, first + keep, every))
         return tuple(cuts)
 
-    def take(self, rows: slice, columns: slice) -> "LightField":
+    def take(self, rows: slice, columns: slice) -> Self:
         """Keep some rows and columns of views, in their order."""
-        first, stride = np.array([(cut.start or 0, cut.step or 1) for cut in (rows, columns)]).T
-        old = self.geometry
+        masks: dict[str, Any] = {name: getattr(self, name)[rows, columns] for name in _MASKS}
         return replace(
             self,
             data=self.data[(slice(None),) * len(self.leading) + (rows, columns)],
-            geometry=old.updated(origin=tuple(old.origin + first * old.step), step=tuple(stride * old.step)),
+            geometry=self.geometry.taken(rows, columns),
             uncertainty=self.uncertainty and self.uncertainty.take(rows, columns),
-            **{name: getattr(self, name)[rows, columns] for name in _MASKS},
+            **masks,
         )
 
-    def crop(self, rows: slice, columns: slice) -> "LightField":
-        """Keep a region of every view."""
-        return replace(
-            self,
-            data=self.data[(slice(None),) * self.axes.index("Y") + (rows, columns)],
-            uncertainty=self.uncertainty and self.uncertainty.crop(rows, columns),
-        )
+    def axis(self, letter: str) -> Axis:
+        if letter not in ("V", "U"):
+            return super().axis(letter)
+        origin = self.geometry.origin["VU".index(letter)]
+        step = self.geometry.step["VU".index(letter)]
+        return Axis(origin + step * np.arange(self.length(letter)), "views", step)
 
-    def description(self) -> dict[str, Any]:
-        """Everything but the pixels, as the JSON that exports carry."""
-        return {
-            "format_version": FORMAT_VERSION,
-            "axes": self.axes,
-            "grid": list(self.grid),
-            **{name: ["".join("01"[int(flag)] for flag in row) for row in getattr(self, name)] for name in _MASKS},
-            "geometry": self.geometry.model_dump(mode="json"),
-            "optics": self.optics and self.optics.model_dump(mode="json"),
-            "pixel_size": self.pixel_size and float(self.pixel_size),
-            "frame_interval": self.frame_interval and float(self.frame_interval),
-            "channel_names": list(self.channel_names),
-            "name": self.name,
-            "settings": self.settings,
+    def plane_labels(self) -> list[str]:
+        return [f"v={v} u={u} {state}" for (v, u), state in np.ndenumerate(self.states)]
+
+    def _of_channel(self, channel: int) -> dict[str, Any]:
+        if "C" not in self.axes:
+            return {}
+        return super()._of_channel(channel) | {
+            "black_level": self.black_level and self.black_level[channel : channel + 1],
+            "optics": self.optics and self.optics.updated(wavelength=self.optics.wavelength_of(channel)),
         }
 
+    def description(self) -> dict[str, Any]:
+        masks = {name: ["".join("01"[int(flag)] for flag in row) for row in getattr(self, name)] for name in _MASKS}
+        instrument = {
+            "grid": list(self.grid),
+            "geometry": self.geometry.model_dump(mode="json"),
+            "optics": self.optics and self.optics.model_dump(mode="json"),
+            "black_level": self.black_level and [float(level) for level in self.black_level],
+        }
+        return super().description() | instrument | masks
+
     @classmethod
-    def described(cls, data: Array, description: dict[str, Any]) -> "LightField":
-        """The reverse of `description`."""
-        check_version(description["format_version"], FORMAT_VERSION)
-        masks: dict[str, Any] = {name: np.array([list(row) for row in description[name]]) == "1" for name in _MASKS}
-        return cls(
-            data,
-            geometry=Geometry(**description["geometry"]),
-            optics=description["optics"] and Optics(**description["optics"]),
-            channel_names=tuple(description["channel_names"]),
-            **masks,
-            **{name: description[name] for name in ("axes", "pixel_size", "frame_interval", "name", "settings")},
-        )
-
-
-def as_light_field(source: "LightField | Array") -> LightField:
-    """Take an array as (V, U, Y, X) views, followed by colour if it has a fifth axis, and find its dark views."""
-    if isinstance(source, LightField):
-        return source
-    data = source if hasattr(source, "dask") else np.asarray(source)
-    result = LightField(data, "VUYXS" if data.ndim == 5 else "VUYX", name="the array")
-    return replace(result, lit=lit_views(result.frame()))
-
-
-def cast(values: NDArray, dtype: np.dtype) -> NDArray:
-    """Convert to a camera's type: rounded and clipped, never wrapped or rescaled."""
-    if dtype.kind == "f":
-        return values.astype(dtype, copy=False)
-    limits = np.iinfo(dtype)
-    if dtype.itemsize > 2:  # float32 cannot hold these limits, and would round past them
-        return np.rint(values, dtype=np.float64).clip(limits.min, np.nextafter(limits.max + 1.0, 0)).astype(dtype)
-    rounded = np.rint(values)
-    return rounded.clip(limits.min, limits.max, out=rounded).astype(dtype)
+    def _keywords(cls, description: dict[str, Any]) -> dict[str, Any]:
+        masks = {name: np.array([list(row) for row in description[name]]) == "1" for name in _MASKS}
+        instrument = {
+            "geometry": Geometry(**description["geometry"]),
+            "optics": description["optics"] and optics_from(description["optics"]),
+            "black_level": description["black_level"] and tuple(description["black_level"]),
+        }
+        return super()._keywords(description) | instrument | masks

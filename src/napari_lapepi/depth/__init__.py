@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
-from ..compute.lazy import fits_in_memory, lazy_array, size_in_words
-from ..core.errors import LapepiError, Progress, no_progress, part_of
+from ..compute.lazy import lazy_array
+from ..compute.memory import fits_in_memory, size_in_words
+from ..compute.progress import Progress, no_progress, part_of
+from ..core.arrays import Array
+from ..core.depth_map import DepthMap
+from ..core.errors import LapepiError
 from ..core.files import PathLike
-from ..core.lightfield import Array, LightField, as_light_field
-from ..core.results import DepthMap, FocalStack
+from ..core.lightfield import LightField
+from ..core.planes import FocalStack
 
 __all__ = ["all_in_focus", "complete_depth", "estimate_depth", "refocus"]
 
@@ -146,13 +151,11 @@ def estimate_depth(
             disparity[index] = np.where(
                 inferred[index], complete_depth(picture, disparity[index], device=device), disparity[index]
             )
-    return DepthMap(
-        disparity=disparity,
-        confidence=confidence,
-        inferred=inferred,
-        depth=disparity * np.float32(rays.micrometres * (-1 if flip_z else 1)) if rays.micrometres else None,
-        **_inherited(field, field.axes.replace("VU", "").removesuffix("S"), "depth", complete=complete, flip_z=flip_z),
-    )
+    maps = [disparity, confidence, inferred]
+    if rays.micrometres:
+        maps.append(disparity * np.float32(rays.micrometres * (-1 if flip_z else 1)))
+    axes = field.axes.replace("VU", "").removesuffix("S") + "Q"
+    return DepthMap(np.stack(maps, -1), **_inherited(field, axes, "depth", complete=complete, flip_z=flip_z))
 
 
 def complete_depth(

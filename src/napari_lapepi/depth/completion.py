@@ -8,7 +8,7 @@ from skimage.measure import block_reduce
 from skimage.transform import resize
 
 from .. import weights
-from ..core.errors import Progress, no_progress, part_of
+from ..compute.progress import Progress, no_progress, part_of
 from ..core.files import PathLike
 from .candidates import guesses, normalized_image
 from .networks import Completer

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..core.errors import Progress
+from ..compute.progress import Progress
 from ..core.lightfield import LightField
 from .rays import Rays
 from .survey import grey_views

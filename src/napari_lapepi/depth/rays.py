@@ -30,10 +30,10 @@ def rays_of(field: LightField, v_ratio: float = 1.0, crossed: bool = False, aper
     shifts = (views - field.geometry.centre_index(field.grid)) * [v_ratio, 1]
     radii = np.linalg.norm(shifts, axis=1)
     usable, micrometres = np.ones(len(views), bool), None
-    if (sine_step := sine_per_step(field)) and field.optics and field.pixel_size:
+    if (sine_step := field.sine_step) and field.optics and field.pixel_size:
         # Views are evenly spaced in the sine of their angle, and a point shifts with its tangent.
         sines = radii * sine_step
-        usable = sines <= field.optics.na / field.optics.medium_index
+        usable = sines <= (field.optics.largest_sine or 1)
         shifts = shifts / np.sqrt(1 - np.where(usable, sines, 0) ** 2)[:, None]
         micrometres = field.pixel_size / sine_step
     if usable.sum() < 2:
@@ -42,11 +42,3 @@ def rays_of(field: LightField, v_ratio: float = 1.0, crossed: bool = False, aper
         )
     usable &= radii <= max(aperture * radii[usable].max(), radii.min()) + 1e-9
     return Rays(views[usable], shifts[usable, :: -1 if crossed else 1], micrometres)
-
-
-def sine_per_step(field: LightField) -> float | None:
-    """How much the sine of the ray angle grows with a step of U. Without a stated count, the views span a lenslet."""
-    if not (optics := field.optics):
-        return None
-    step = field.geometry.step[1] / (field.geometry.views_per_lenslet or field.grid[1] * field.geometry.step[1])
-    return optics.magnification * optics.pitch * step / (optics.medium_index * optics.focal_length)

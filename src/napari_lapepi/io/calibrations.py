@@ -11,7 +11,7 @@ from ..calibration.lenslets.calibration import FORMAT_VERSION, Calibration, Hexa
 from ..calibration.lenslets.detection import NoGridFound
 from ..core.errors import LapepiError
 from ..core.files import PathLike, check_version, replacing
-from ..core.optics import Optics
+from ..core.optics import AnyOptics
 from .foreign import lfdisplay, napari_lf, olaf
 from .foreign.keyed import folded
 from .formats.pictures import open_picture
@@ -24,7 +24,7 @@ def calibrate(
     white: PathLike,
     dark: PathLike | None = None,
     *,
-    optics: Optics | PathLike | None = None,
+    optics: AnyOptics | PathLike | None = None,
     lenslet_pitch: float | None = None,
     fourier: bool | None = None,
     specimen: bool = False,
@@ -116,9 +116,9 @@ def load_calibration(path: PathLike) -> Calibration:
         return Calibration(**(values | frames))
 
 
-def read_optics(source: Optics | PathLike) -> Optics:
+def read_optics(source: AnyOptics | PathLike) -> AnyOptics:
     """Optics from LFDisplay's NAME-optics.txt, oLaF's YAML or napari-LF's metadata.txt."""
-    if isinstance(source, Optics):
+    if isinstance(source, AnyOptics):
         return source
     path = Path(source)
     tool = (

@@ -1,22 +1,22 @@
 """Reading our own exports back. docs/formats.md describes them."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ..compute.lazy import assemble
 from ..core.errors import LapepiError
 from ..core.files import check_version
-from ..core.lightfield import FORMAT_VERSION, LightField
-from ..core.results import DepthMap, Export, FocalStack
+from ..core.result import FORMAT_VERSION, Result
 from . import mosaics
 from .stack import Stack, only_axes
 
 
-def restore(stack: Stack) -> Export:
+def restore(stack: Stack) -> Result:
     """The light field, focal stack or depth map that an export holds."""
     assert stack.description is not None
-    notes = dict(stack.description)
-    check_version(notes["format_version"], FORMAT_VERSION)
+    notes = _upgraded(stack.description)
     axes, layout, kind = notes["axes"], notes["layout"], notes["kind"]
     dtype = np.dtype(np.float32 if notes["dtype"] == "float64" and stack.dtype != np.float64 else notes["dtype"])
     split = notes["samples"] if len(stack.plane_shape) == 2 else 1  # samples that are stored as channels
@@ -52,11 +52,13 @@ def restore(stack: Stack) -> Export:
             dtype,
         )
     data = only_axes(data[:, :, 0] if kind == "DepthMap" else data, axes)
-    if kind == "LightField":
-        return LightField.described(data, notes)
-    shared = {name: notes[name] for name in ("axes", "name", "pixel_size", "frame_interval", "settings")}
-    shared["channel_names"] = tuple(notes["channel_names"])
-    if kind == "FocalStack":
-        return FocalStack(data=data, depths=tuple(notes["depths"]), unit=notes["unit"], **shared)
-    maps = dict(zip(notes["maps"], np.moveaxis(np.asarray(data), -1, 0), strict=True))
-    return DepthMap(**(maps | {"inferred": maps["inferred"] > 0}), **shared)
+    return Result.described(data, notes)
+
+
+def _upgraded(description: dict[str, Any]) -> dict[str, Any]:
+    """A description of any earlier format version, in today's terms."""
+    check_version(description["format_version"], FORMAT_VERSION)
+    if description["format_version"] == 1:
+        axes = description["axes"] + ("Q" if description["kind"] == "DepthMap" else "")
+        return description | {"axes": axes, "corner": (0, 0), "first_frame": 0, "black_level": None}
+    return description

@@ -9,8 +9,8 @@ from ..calibration.lenslets.calibration import Calibration
 from ..calibration.lenslets.decoder import Decoder
 from ..calibration.pupil import lit_views
 from ..core.errors import LapepiError
+from ..core.geometry import Geometry
 from ..core.lightfield import LightField
-from ..core.optics import Geometry
 from . import mosaics
 from .calibrations import calibrate, calibrate_frame, correction_frame, load_calibration, read_optics
 from .foreign import napari_lf

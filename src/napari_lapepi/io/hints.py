@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from ..calibration.lenslets.calibration import Calibration
 from ..calibration.lenslets.sampling import MAX_VIEWS_ACROSS
 from ..core.lattice import MIN_PITCH
-from ..core.optics import Optics
+from ..core.optics import AnyOptics
 from ..core.validation import Validated
 
 Layout = Literal["lenslet-mosaic", "view-mosaic", "fourier"]
@@ -30,8 +30,12 @@ class Hints(Validated):
     """A frame without light, to subtract."""
     calibration: Calibration | Path | None = None
     """A file from 'lapepi calibrate', LFDisplay's NAME-lenslet.txt or napari-LF's .lfc."""
-    optics: Optics | Path | None = None
+    optics: AnyOptics | Path | None = None
     """The optics, or a file with them: LFDisplay's NAME-optics.txt, oLaF's YAML or napari-LF's metadata.txt."""
+    scan: int | None = Field(None, ge=2, le=15)
+    """For a scanning microscope: each scan × scan frames are woven into one set of finer views."""
+    bayer: Literal["RGGB", "GRBG", "GBRG", "BGGR", "none"] | None = None
+    """The colours of the top left 2×2 pixels of a colour sensor's raw frame, or none for a grey sensor."""
     pixel_size: float | None = Field(None, gt=0)
     """Micrometres of the specimen for one pixel of a view."""
     series: int | None = Field(None, ge=0)

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
-from ..core.results import DepthMap, Export, FocalStack
+from ..core.planes import Planes
+from ..core.result import Result
 from . import mosaics
-
-_COLOURS = ("red", "green", "blue", "alpha")
 
 
 @dataclass(frozen=True)
@@ -43,15 +42,15 @@ class Hyperstack:
         return [f"{name} {sample}".strip() for name in names for sample in self.samples]
 
 
-def hyperstack_of(item: Export, layout: str = "stack") -> Hyperstack:
-    data = np.stack(list(item.maps().values()), -1, dtype=np.float32) if isinstance(item, DepthMap) else item.data
+def hyperstack_of(item: Result, layout: str = "stack") -> Hyperstack:
+    data = item.data
     sizes = dict(zip(item.axes, data.shape, strict=False))
     channels, shape = sizes.get("C", 1), (sizes["Y"], sizes["X"])
-    samples = tuple(item.maps()) if isinstance(item, DepthMap) else _COLOURS[: sizes["S"]] if "S" in sizes else ("",)
+    samples = item.axis(item.axes[-1]).labels or ("",)
     details: dict[str, Any] = {"pixel_size": item.pixel_size}
     parts: list[tuple[int, ...]] = [()]
     labels = [""]
-    if isinstance(item, FocalStack):
+    if isinstance(item, Planes):
         parts, labels = [(z,) for z in range(sizes["Z"])], [f"z={depth:+.4g} {item.unit}" for depth in item.depths]
         details |= {"spacing": item.spacing, "origin": item.depths[0]} if item.unit == "µm" else {}
     elif isinstance(item, LightField) and layout == "stack":
@@ -75,7 +74,6 @@ def hyperstack_of(item: Export, layout: str = "stack") -> Hyperstack:
                 yield c, number * len(labels) // len(parts), block.reshape(-1, *shape, len(samples))
 
     description = item.description() | {
-        "kind": type(item).__name__,
         "layout": layout,
         "dtype": data.dtype.name,
         "samples": len(samples),

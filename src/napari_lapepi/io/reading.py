@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.lightfield import LightField
-from ..core.results import Export
+from ..core.result import Result
 from .calibrations import read_optics
 from .exports import restore
 from .frames import from_frames
@@ -36,7 +36,7 @@ def read(path: PathLike | Sequence[PathLike], **hints: Any) -> LightField:
     return item
 
 
-def load(path: PathLike | Sequence[PathLike], **hints: Any) -> Export:
+def load(path: PathLike | Sequence[PathLike], **hints: Any) -> Result:
     """Like `read`, but also for exported focal stacks and depth maps."""
     return interpret(locate(path, Hints(**hints)))
 
@@ -49,7 +49,7 @@ def locate(path: PathLike | Sequence[PathLike], hints: Hints) -> Source:
         return open_source(paths[0], hints) if len(paths) == 1 else open_files(paths, hints)
 
 
-def interpret(source: Source) -> Export:
+def interpret(source: Source) -> Result:
     stack, hints, absent = source
     with reading(stack.path):
         if stack.description and (hints.grid is None or stack.description.get("grid") == list(hints.grid)):

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compute.lazy import assemble
-from ..core.lightfield import Array, LightField
+from ..core.arrays import Array
+from ..core.lightfield import LightField
 
 
 def only_axes(data: Array, axes: str) -> Array:
@@ -45,7 +46,7 @@ class Stack:
     def light_field(self, read: Callable[[int, int], NDArray], first: NDArray, **details: Any) -> LightField:
         """The light field whose views at (t, c) are `read(t, c)`, and `first` at (0, 0)."""
         axes = "T" * (self.frames > 1) + "C" * (self.channels > 1)
-        data = first
+        data: Array = first
         if axes:
             data = assemble(lambda index: read(*index), (self.frames, self.channels), first.shape, first.dtype)
             data = only_axes(data, axes)

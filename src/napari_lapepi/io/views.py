@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration.pupil import lit_views
-from ..compute.lazy import fits_in_memory, size_in_words
+from ..compute.memory import fits_in_memory, size_in_words
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from .arrangement import infer_arrangement

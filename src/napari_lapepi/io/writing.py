@@ -5,10 +5,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-from ..core.errors import LapepiError, Progress, no_progress
+from ..calibration.survey import as_light_field
+from ..compute.progress import Progress, no_progress
+from ..core.arrays import Array
+from ..core.errors import LapepiError
 from ..core.files import PathLike, check_folder, replacing
-from ..core.lightfield import Array, LightField, as_light_field
-from ..core.results import DepthMap, Export, FocalStack
+from ..core.lightfield import LightField
+from ..core.result import Result
 from .formats import imagej, ome_zarr, view_folder
 from .formats.pictures import TIFF_SUFFIXES
 from .hyperstack import Hyperstack, hyperstack_of
@@ -24,7 +27,7 @@ class Format(Protocol):
 
 
 def write(
-    item: Export | Array, path: PathLike, *, layout: ExportLayout = "stack", progress: Progress | None = None
+    item: Result | Array, path: PathLike, *, layout: ExportLayout = "stack", progress: Progress | None = None
 ) -> Path:
     """Save a light field, a focal stack or a depth map. An existing file is replaced only when the new one is whole.
 
@@ -41,7 +44,7 @@ def write(
         Called with (done, total). Raise `Cancelled` from it to stop.
     """
     path = Path(path)
-    form, stack = prepare(item if isinstance(item, FocalStack | DepthMap) else as_light_field(item), path, layout)
+    form, stack = prepare(item if isinstance(item, Result) else as_light_field(item), path, layout)
     done, total = 0, stack.frames * stack.channels * len(stack.labels)
     with replacing(path) as draft:
         form.create(stack, draft)
@@ -53,7 +56,7 @@ def write(
     return path
 
 
-def prepare(item: Export, path: Path, layout: ExportLayout) -> tuple[Format, Hyperstack]:
+def prepare(item: Result, path: Path, layout: ExportLayout) -> tuple[Format, Hyperstack]:
     if layout not in get_args(ExportLayout) or (layout != "stack" and not isinstance(item, LightField)):
         choices = get_args(ExportLayout) if isinstance(item, LightField) else ("stack",)
         raise LapepiError(f"layout={layout!r} is not possible for {item.name}: choose from {', '.join(choices)}.")

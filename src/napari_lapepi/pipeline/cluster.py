@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..compute.devices import available_devices
-from ..core.errors import LapepiError, Progress, explain
+from ..compute.progress import Progress
+from ..core.errors import LapepiError, explain
 from .task import Task
 
 MAX_WORKERS = 256

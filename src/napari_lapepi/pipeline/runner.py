@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..compute.devices import choose_device
-from ..core.errors import Cancelled, LapepiError, Progress, explain, no_progress, part_of
+from ..compute.progress import Progress, no_progress, part_of
+from ..core.errors import Cancelled, LapepiError, explain
 from ..core.files import PathLike, writing
 from ..io.writing import ExportLayout
 from ..simulation.specimens import SAMPLE_PREFIX

@@ -15,7 +15,8 @@ from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
 
-from ..core.errors import LapepiError, Progress, no_progress
+from ..compute.progress import Progress, no_progress
+from ..core.errors import LapepiError
 from ..core.files import put_in_place, writing
 from ..core.lightfield import LightField
 from ..io.formats.pictures import pictures_in

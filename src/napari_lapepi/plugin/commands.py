@@ -6,16 +6,17 @@ import napari
 from napari.layers import Layer
 from napari.viewer import ViewerModel
 
-from ..compute.lazy import fits_in_memory
-from ..core.errors import LapepiError, Progress
+from ..compute.memory import fits_in_memory
+from ..compute.progress import Progress
+from ..core.errors import LapepiError
 from ..core.lightfield import LightField
-from ..core.results import Export
+from ..core.result import Result
 from ..views import Plan, Settings, reconstruct
 from .layers import LayerData, heat_layers, holds_views, layers_for, whole_item
 from .viewer import show
 
 
-def add_to_viewer(viewer: ViewerModel, item: Export) -> list[Layer]:
+def add_to_viewer(viewer: ViewerModel, item: Result) -> list[Layer]:
     """Show a light field, a focal stack or a depth map, with labelled sliders that line up with our other layers."""
     return show(viewer, layers_for(item))
 

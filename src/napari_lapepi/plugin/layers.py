@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
+from ..calibration.survey import as_light_field
+from ..core.arrays import Array
+from ..core.depth_map import DepthMap
 from ..core.errors import LapepiError
-from ..core.lightfield import Array, LightField, as_light_field
-from ..core.results import DepthMap, Export, FocalStack
+from ..core.lightfield import LightField
+from ..core.planes import FocalStack
+from ..core.result import Result
 from ..io import Hints
 from ..io.display import contrast_limits, field_limits
 from ..io.stack import Stack
@@ -38,7 +42,7 @@ class Origin:
 class Link:
     """What a layer shows. Kept in its metadata."""
 
-    item: Export | None
+    item: Result | None
     data: Array
     channel: int = 0
     origin: Origin | None = None
@@ -47,10 +51,10 @@ class Link:
         return self
 
 
-def layers_for(item: Export, origin: Origin | None = None, visible: bool = True) -> list[LayerData]:
+def layers_for(item: Result, origin: Origin | None = None, visible: bool = True) -> list[LayerData]:
     """One layer for each channel, and for each quantity of a depth map."""
     layers = []
-    channels = item.confidence.shape if isinstance(item, DepthMap) else item.data.shape
+    channels = item.data.shape
     for channel in range(count := channels[item.axes.index("C")] if "C" in item.axes else 1):
         suffix = f" {item.channel_names[channel] if item.channel_names else f'channel {channel}'}" * (count > 1)
         tint = (
@@ -58,7 +62,7 @@ def layers_for(item: Export, origin: Origin | None = None, visible: bool = True)
             if count > 1 and "S" not in item.axes
             else {}
         )
-        pick = tuple(channel if axis == "C" else slice(None) for axis in item.axes)
+        pick = tuple(channel if axis == "C" else slice(None) for axis in item.axes.removesuffix("Q"))
         if isinstance(item, DepthMap):
             shown = [(data[pick], looks | {"name": looks["name"] + suffix}) for data, looks in _depth_maps(item)]
         else:
@@ -71,10 +75,10 @@ def layers_for(item: Export, origin: Origin | None = None, visible: bool = True)
     return layers
 
 
-def _limits(item: LightField | FocalStack, channel: int) -> tuple[float, float]:
+def _limits(item: Result, channel: int) -> tuple[float, float]:
     if isinstance(item, LightField):
         return field_limits(item.at(C=channel))
-    middle = {"T": 0, "C": channel, "Z": len(item.depths) // 2}
+    middle = {"T": 0, "C": channel, "Z": item.length("Z") // 2}
     return contrast_limits(np.asarray(item.data[tuple(middle.get(axis, slice(None)) for axis in item.axes)]))
 
 
@@ -99,10 +103,10 @@ def _depth_maps(item: DepthMap) -> list[tuple[Array, dict[str, Any]]]:
     low, high = np.nanpercentile(depth, [2, 98]) if np.isfinite(depth).any() else (0, 0)
     limits = (float(low), float(max(high, low + 1e-3)))
     maps = [(item.confidence, {"name": f"{item.name} confidence", "contrast_limits": (0, 1), "visible": False})]
-    if item.inferred.any():
+    if np.any(item.inferred):
         maps.append(
             (
-                item.inferred.astype(np.uint8),
+                np.asarray(item.inferred, np.uint8),
                 {"name": f"{item.name} inferred", "contrast_limits": (0, 1), "visible": False},
             )
         )
@@ -112,8 +116,8 @@ def _depth_maps(item: DepthMap) -> list[tuple[Array, dict[str, Any]]]:
     ]
 
 
-def _laid_out(item: Export, data: Array) -> tuple[Array, dict[str, Any]]:
-    own = item.axes.replace("C", "")
+def _laid_out(item: Result, data: Array) -> tuple[Array, dict[str, Any]]:
+    own = item.axes.replace("C", "").removesuffix("Q")
     axes = LAYOUT[LAYOUT.index(own[0]) :]
     length, interval = "um" if item.pixel_size else "pixel", item.frame_interval
     units = {"T": "s" if interval else "pixel", "Z": length, "V": "pixel", "U": "pixel", "Y": length, "X": length}
@@ -153,7 +157,7 @@ def is_source(layer: Any) -> bool:
     return holds_views(layer) and not (link and link.item and link.item.settings and not link.origin)
 
 
-def item_of(data: Array, state: dict[str, Any]) -> Export:
+def item_of(data: Array, state: dict[str, Any]) -> Result:
     """What one layer shows now, given its data and its name, rgb and metadata."""
     link = state["metadata"].get(KEY)
     if not isinstance(link, Link) or link.item is None:
@@ -171,7 +175,7 @@ def item_of(data: Array, state: dict[str, Any]) -> Export:
     return replace(item, data=data, axes=own, channel_names=item.channel_names[link.channel :][:1], **extra)  # type: ignore[arg-type]
 
 
-def whole_item(layer: Image) -> Export:
+def whole_item(layer: Image) -> Result:
     """What a layer is part of, with all its channels, unless its data was replaced."""
     link = link_of(layer)
     if link and link.item and layer.data is link.data:

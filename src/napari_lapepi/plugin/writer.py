@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.depth_map import DepthMap
 from ..core.errors import LapepiError
-from ..core.results import DepthMap
 from ..io import write
 from .layers import LayerData, item_of
 
@@ -33,7 +33,7 @@ def write_layers(path: str, layers: list[LayerData]) -> list[str]:
         item.channel_names[0] if item.channel_names else state["name"]
         for item, (_, state, _) in zip(items, layers, strict=True)
     )
-    data = np.stack([item.data for item in items], at)  # type: ignore[union-attr]
+    data = np.stack([item.data for item in items], at)
     return [
         str(write(replace(first, data=data, axes=f"{first.axes[:at]}C{first.axes[at:]}", channel_names=names), path))
     ]

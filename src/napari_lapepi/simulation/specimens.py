@@ -9,9 +9,10 @@ from scipy import ndimage
 
 from ..compute.devices import choose_device
 from ..core.errors import LapepiError
+from ..core.geometry import Geometry
 from ..core.lattice import Lattice
 from ..core.lightfield import LightField
-from ..core.optics import Geometry, Optics
+from ..core.optics import Optics
 
 SAMPLE_PREFIX = "sample:"
 """Names a simulated light field in place of a path, as in "sample:cell"."""
@@ -135,7 +136,7 @@ def leaves() -> LightField:
 
 def raw_beads() -> NDArray[np.uint16]:
     """The camera's own frame of the beads, to practise calibration on."""
-    frame = lenslet_frame(Lattice.regular((590.3, 470.6), 15.4, 0.6), (960, 1200), beads().data + 200, fill=0.95)
+    frame = lenslet_frame(Lattice.regular((590.3, 470.6), 15.4, 0.6), (960, 1200), beads().frame() + 200, fill=0.95)
     return _photograph(np.random.default_rng(2), frame)
 
 

@@ -12,7 +12,8 @@ from numpy.random import Generator
 from .. import weights
 from ..calibration.parallax import measure_parallax
 from ..compute.devices import choose_device
-from ..core.errors import LapepiError, Progress, no_progress
+from ..compute.progress import Progress, no_progress
+from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
 from ..views.lapflow import LapFlow

@@ -76,7 +76,7 @@ def load_depth_maps(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
             pairs.append((open_picture(picture).mean(), 1 / np.where(distance > 0, distance, np.nan)))
     for path in images_in(folder / "microscope"):
         views = mosaic_core(path)
-        pairs.append((views[_PUPIL_CORE // 2, _PUPIL_CORE // 2], estimate_depth(views).disparity))
+        pairs.append((views[_PUPIL_CORE // 2, _PUPIL_CORE // 2], np.asarray(estimate_depth(views).disparity)))
     return [
         (normalized_image(image), (depth - np.nanmin(depth)) / (np.nanmax(depth) - np.nanmin(depth) or 1))
         for image, depth in pairs

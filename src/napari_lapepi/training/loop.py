@@ -14,7 +14,8 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ..core.errors import LapepiError, Progress, no_progress
+from ..compute.progress import Progress, no_progress
+from ..core.errors import LapepiError
 from ..core.files import replacing
 
 CHECKPOINT_EVERY = 250

@@ -10,7 +10,8 @@ from torch import nn
 
 from .. import weights
 from ..compute.devices import choose_device
-from ..core.errors import LapepiError, Progress, no_progress
+from ..compute.progress import Progress, no_progress
+from ..core.errors import LapepiError
 from ..views.lapepi import LapEPINet
 from ..views.lapflow import LapFlow
 from ..views.refiner import Refiner

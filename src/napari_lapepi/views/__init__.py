@@ -4,10 +4,13 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
-from ..compute.lazy import fits_in_memory
-from ..core.errors import LapepiError, Progress, no_progress
-from ..core.lightfield import Array, LightField, as_light_field
+from ..compute.memory import fits_in_memory
+from ..compute.progress import Progress, no_progress
+from ..core.arrays import Array
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
 from .plan import Plan
 from .settings import Settings
 

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration.parallax import Parallax, measure_parallax
-from ..core.lightfield import Array, LightField, as_light_field
+from ..calibration.survey import as_light_field
+from ..core.arrays import Array
+from ..core.lightfield import LightField
 from .settings import MAX_LEVELS, MAX_SCALE, levels_for
 
 LAPEPI_REACH = 9

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..compute.lazy import lazy_array
-from ..core.errors import Progress
+from ..compute.progress import Progress
 from ..core.lightfield import LightField
 from .frame import Frame, Pixels
 from .interpolators import interpolator_for

@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import Field
 
-from ..core.errors import LapepiError, Progress, no_progress, part_of
+from ..calibration.survey import as_light_field
+from ..compute.progress import Progress, no_progress, part_of
+from ..core.arrays import Array
+from ..core.errors import LapepiError
 from ..core.files import PathLike, replacing
-from ..core.lightfield import Array, LightField, as_light_field
+from ..core.lightfield import LightField
 from ..core.validation import Validated
 from ..io.display import contact_sheet, contrast_limits, field_limits, to_rgb8
 from . import Settings, reconstruct
@@ -78,7 +81,7 @@ class Evaluation:
 
     def errors(self, model: str) -> LightField:
         """The absolute error of every pixel, in the camera's counts."""
-        error = np.abs(self.results[model].data.astype(np.float32) - self.truth.data)
+        error = np.abs(np.asarray(self.results[model].data, np.float32) - self.truth.data)
         data = error.mean(-1) if self.truth.rgb else error
         return replace(
             self.results[model],
@@ -91,7 +94,9 @@ class Evaluation:
     @property
     def hardest_view(self) -> tuple[int, int]:
         """The view that linear blending gets most wrong."""
-        errors = self.errors("linear").data.reshape(-1, *self.scored.shape, np.prod(self.truth.view_shape[:2]))
+        errors = np.asarray(self.errors("linear").data).reshape(
+            -1, *self.scored.shape, np.prod(self.truth.view_shape[:2])
+        )
         v, u = np.unravel_index(np.argmax(np.where(self.scored, errors.mean((0, 3)), -1)), self.scored.shape)
         return int(v), int(u)
 

@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..calibration.parallax import colour_guide, measure_parallax
-from ..core.lightfield import cast
+from ..core.arrays import cast
 from .conservation import Background, background_level
 from .interpolators import Interpolator, Request, Scene, View
 from .plan import Plan

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compute.lazy import size_in_words
+from ..compute.memory import size_in_words
+from ..core.arrays import Array, Mask
 from ..core.errors import LapepiError
-from ..core.lightfield import Array, LightField, Mask
+from ..core.lightfield import LightField
 from .settings import Settings
 
 MAX_VIEWS = 1_000_000

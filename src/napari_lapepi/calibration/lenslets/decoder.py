@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.lightfield import Mask, cast
-from ...core.optics import Geometry, Optics
+from ...core.arrays import Mask, cast
+from ...core.geometry import Geometry
+from ...core.optics import Optics
 from ..pupil import lit_views
 from .sampling import Sampling
 

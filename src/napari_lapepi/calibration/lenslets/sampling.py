@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.arrays import Mask
 from ...core.errors import LapepiError
 from ...core.lattice import Lattice
-from ...core.lightfield import Mask
 
 MAX_VIEWS_ACROSS = 128
 

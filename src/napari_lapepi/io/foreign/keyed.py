@@ -30,4 +30,9 @@ def number(values: Mapping[str, Any], key: str) -> float:
 
 def optics_from(values: Mapping[str, Any], keys: tuple[str, str, str, str, str]) -> Optics:
     """`keys` are the file's names for the pitch, focal length, magnification, NA and immersion index."""
-    return Optics(**{name: number(values, key) for name, key in zip(Optics.model_fields, keys, strict=True)})
+    return Optics(
+        **{
+            name: number(values, key)
+            for name, key in zip(("pitch", "focal_length", "magnification", "na", "medium_index"), keys, strict=True)
+        }
+    )

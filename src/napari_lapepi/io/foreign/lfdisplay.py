@@ -79,7 +79,10 @@ def write_calibration(calibration: Calibration, path: Path, replace_optics: bool
         values = ",".join(f"{value:.6f}" for value in (*lattice.origin, *lattice.right, *lattice.down))
         draft.write_text(f"({values})\n# ({','.join(_FIELDS)})\n")
     if optics:
-        lines = [f"{key} {value:.10g}\n" for key, (_, value) in zip(_OPTICS, optics, strict=True)]
+        lines = [
+            f"{key} {getattr(optics, name):.10g}\n"
+            for key, name in zip(_OPTICS, ("pitch", "focal_length", "magnification", "na", "medium_index"), strict=True)
+        ]
         with replacing(existing or path.with_name(_optics_name(path))) as draft:
             draft.write_text("".join([*lines[:3], "abbe true\n", *lines[3:]]))
 

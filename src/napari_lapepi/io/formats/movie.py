@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ...core.errors import LapepiError, Progress
+from ...compute.progress import Progress
+from ...core.errors import LapepiError
 from ...core.files import PathLike, replacing
 from ...core.lightfield import LightField
 from ..display import field_limits, to_rgb8

@@ -59,7 +59,10 @@ class CalibrateWidget(Step):
         self.hexagonal = mg.CheckBox(text="Hexagonal", tooltip="Whether every second row of lenslets is offset")
         self.optics = {
             name: optional("unknown", 3, label=label, max=1e6, tooltip=field.description)
-            for (name, field), label in zip(Optics.model_fields.items(), _OPTICS_LABELS, strict=True)
+            for name, label in zip(
+                ("pitch", "focal_length", "magnification", "na", "medium_index"), _OPTICS_LABELS, strict=True
+            )
+            for field in [Optics.model_fields[name]]
         }
         self.optics_note = message("With the optics, sizes and depths are in micrometres.")
         self.central_view = Picture(
@@ -99,7 +102,8 @@ class CalibrateWidget(Step):
             self.pitch.value, self.rotation.value = min(lattice.pitch, 128), np.clip(lattice.rotation, -45, 45)
             self.hexagonal.value = lattice.hexagonal
         for name, value in calibration.optics or ():
-            self.optics[name].value = value
+            if name in self.optics:
+                self.optics[name].value = value
         for field, path in ((self.white, calibration.white), (self.dark, calibration.dark)):
             field.line_edit.value = str(path or field.line_edit.value)
         self.say(f"A {calibration}.")

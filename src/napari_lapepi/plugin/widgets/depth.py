@@ -7,8 +7,8 @@ import numpy as np
 from magicgui import widgets as mg
 from napari.layers import Image
 
+from ...core.depth_map import DepthMap
 from ...core.errors import LapepiError
-from ...core.results import DepthMap
 from ...depth import complete_depth, estimate_depth, with_holes
 from ..layers import layers_for
 from .parts import fold, group
@@ -58,7 +58,7 @@ class DepthWidget(Step):
         }
 
         def done(result: DepthMap) -> None:
-            known, inferred = np.isfinite(result.disparity).mean(), result.inferred.mean()
+            known, inferred = np.isfinite(result.disparity).mean(), np.mean(result.inferred)
             self.add(
                 layers_for(result),
                 f"{known:.0%} of the pixels have a depth" + f", {inferred:.0%} by inference" * bool(inferred) + ".",

@@ -5,7 +5,8 @@ from typing import Any
 import napari
 from magicgui import widgets as mg
 
-from ...core.errors import LapepiError, Progress
+from ...compute.progress import Progress
+from ...core.errors import LapepiError
 from ...core.lightfield import LightField
 from ...io import write, write_movie
 from ..layers import holds_views, link_of, whole_item

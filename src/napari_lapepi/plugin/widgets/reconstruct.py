@@ -9,7 +9,7 @@ from magicgui import widgets as mg
 from qtpy.QtWidgets import QApplication
 
 from ...compute.devices import choose_device
-from ...compute.lazy import fits_in_memory
+from ...compute.memory import fits_in_memory
 from ...core.errors import LapepiError, explain
 from ...pipeline import Job
 from ...views import Plan, reconstruct

@@ -7,10 +7,9 @@ import numpy as np
 from magicgui import widgets as mg
 from qtpy.QtWidgets import QAbstractSpinBox
 
-from ...core.errors import Progress
-from ...core.results import FocalStack
+from ...compute.progress import Progress
+from ...core.planes import FocalStack
 from ...depth import MAX_PLANES, all_in_focus, refocus
-from ...depth.rays import sine_per_step
 from ..layers import layers_for
 from .parts import fold, group
 from .step import Step, device_box
@@ -52,7 +51,7 @@ class RefocusWidget(Step):
         )
 
     def refresh(self) -> None:
-        known = self.layer.value is not None and sine_per_step(self.field())
+        known = self.layer.value is not None and self.field().sine_step
         for box, name, which in ((self.near, "From", "first"), (self.far, "To", "last")):
             box.label = f"{name} ({'µm' if known else 'px'})"
             box.tooltip = f"The {which} plane, in {'micrometres' if known else 'pixels of disparity'}"

@@ -10,7 +10,8 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from ...core.errors import Cancelled, Progress, explain
+from ...compute.progress import Progress
+from ...core.errors import Cancelled, explain
 
 Work = Callable[[Progress], Any]
 

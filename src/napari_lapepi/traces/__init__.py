@@ -1,0 +1,1 @@
+"""From a recording to its cells and their activity."""
