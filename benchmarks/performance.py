@@ -19,7 +19,7 @@ from scipy import ndimage
 import napari_lapepi as lapepi
 from napari_lapepi.calibration.lenslets.calibration import find_calibration
 from napari_lapepi.simulation.specimens import lenslet_frame
-from napari_lapepi.views.lapepi import LapEPINet
+from napari_lapepi.views.lapepi.network import LapEPINet
 
 
 def sheets(grid: int, height: int, width: int) -> np.ndarray:

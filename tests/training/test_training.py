@@ -14,7 +14,7 @@ from napari_lapepi.simulation.clutter import clutter_row
 from napari_lapepi.simulation.textures import bundled_pictures
 from napari_lapepi.training import adaptation, loop, recipes
 from napari_lapepi.training.options import TrainingOptions
-from napari_lapepi.views.lapflow import LapFlow
+from napari_lapepi.views.legacy.network import LapFlow
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from scenes import counts, error, sheet, slats
 
 import napari_lapepi as lapepi
 from napari_lapepi.views import engine, workspace
-from napari_lapepi.views.conservation import Background
 from napari_lapepi.views.frame import Frame
 from napari_lapepi.views.interpolators import Request, Scene, interpolator_for
-from napari_lapepi.views.lapflow import LapFlow
+from napari_lapepi.views.legacy.conservation import Background
+from napari_lapepi.views.legacy.network import LapFlow
 
 networks = pytest.mark.parametrize("model", ["lapflow", "lapepi"])
 

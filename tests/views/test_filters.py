@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_lapepi.views.filters import extremes, oversample, shrink
+from napari_lapepi.views.legacy.filters import extremes, oversample, shrink
 
 
 def noise(*shape):

@@ -10,9 +10,9 @@ import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
 from napari_lapepi.views.interpolators import load_network
-from napari_lapepi.views.lapepi import LapEPINet, laplacian_pyramid
-from napari_lapepi.views.lapepi_fast import FastLapEPI
-from napari_lapepi.views.low_rank import RANK, truncate, wide_layers
+from napari_lapepi.views.lapepi.fast import FastLapEPI
+from napari_lapepi.views.lapepi.low_rank import RANK, truncate, wide_layers
+from napari_lapepi.views.lapepi.network import LapEPINet, laplacian_pyramid
 
 
 def test_lapepi_has_the_layers_of_table_1():

@@ -11,9 +11,10 @@ from scenes import counts, error, sheet, slats
 
 import napari_lapepi as lapepi
 from napari_lapepi import weights
-from napari_lapepi.views import triage, workspace
-from napari_lapepi.views.lapflow import LapFlow
-from napari_lapepi.views.neighbours import Neighbours
+from napari_lapepi.views import workspace
+from napari_lapepi.views.legacy import triage
+from napari_lapepi.views.legacy.neighbours import Neighbours
+from napari_lapepi.views.legacy.network import LapFlow
 
 
 def rebuilt(truth, **options):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..views.filters import TINY, inside, pixel_grid, warp
+from ..views.legacy.filters import TINY, inside, pixel_grid, warp
 
 _SECTORS = 8
 

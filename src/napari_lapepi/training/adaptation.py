@@ -16,7 +16,7 @@ from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
-from ..views.lapflow import LapFlow
+from ..views.legacy.network import LapFlow
 from ..views.settings import levels_for
 from .corpus import MeasuredRows
 from .lapflow import batch_loss, measured_sample

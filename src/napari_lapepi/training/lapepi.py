@@ -12,8 +12,8 @@ from torch.optim import Optimizer
 from ..core.errors import LapepiError
 from ..simulation import rows
 from ..simulation.textures import log_uniform, normal
-from ..views.lapepi import SCALE, LapEPINet
-from ..views.low_rank import RANK, truncate, wide_layers
+from ..views.lapepi.low_rank import RANK, truncate, wide_layers
+from ..views.lapepi.network import SCALE, LapEPINet
 from .corpus import Corpus
 from .loop import Stage, descend
 from .optimizer import Soap

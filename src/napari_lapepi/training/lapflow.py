@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..simulation import rows
 from ..simulation.textures import log_uniform
-from ..views.lapflow import LapFlow, Level
+from ..views.legacy.network import LapFlow, Level
 from .corpus import Corpus, MeasuredRows
 from .loop import Stage, descend
 from .optimizer import Soap

@@ -12,10 +12,10 @@ from .. import weights
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
-from ..views.lapepi import LapEPINet
-from ..views.lapflow import LapFlow
-from ..views.refiner import Refiner
-from ..views.triage import Forecaster
+from ..views.lapepi.network import LapEPINet
+from ..views.legacy.network import LapFlow
+from ..views.legacy.refiner import Refiner
+from ..views.legacy.triage import Forecaster
 from . import completion, lapepi, lapflow, refiner
 from .corpus import load_corpus, load_depth_maps
 from .loop import Stage, run

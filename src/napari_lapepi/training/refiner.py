@@ -12,11 +12,11 @@ from torch.nn import functional as F
 from ..simulation import rows, volumes
 from ..simulation.clutter import clutter_row
 from ..simulation.textures import log_uniform
-from ..views.lapflow import FEW_LEVELS, LapFlow, Synthesis
-from ..views.neighbours import Neighbours
-from ..views.refiner import Refiner, Tiles
+from ..views.legacy.neighbours import Neighbours
+from ..views.legacy.network import FEW_LEVELS, LapFlow, Synthesis
+from ..views.legacy.refiner import Refiner, Tiles
+from ..views.legacy.triage import CELL, survey
 from ..views.settings import levels_for
-from ..views.triage import CELL, survey
 from .corpus import Corpus, MeasuredRows
 from .lapflow import Sample, batch_for, measured_sample, mirrored
 from .loop import Stage, descend

@@ -11,10 +11,11 @@ from ..compute.progress import Progress, no_progress
 from ..core.arrays import Array
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
+from ..core.step import Step
 from .plan import Plan
 from .settings import Settings
 
-__all__ = ["Plan", "Settings", "reconstruct", "synthesize_view"]
+__all__ = ["RECONSTRUCT", "Plan", "Settings", "reconstruct", "synthesize_view"]
 
 
 def reconstruct(
@@ -77,3 +78,15 @@ def synthesize_view(field: LightField | Array, v: float, u: float, **options: An
     from . import engine
 
     return engine.single_view(plan, device, v, u)
+
+
+RECONSTRUCT = Step(
+    name="reconstruct",
+    function=reconstruct,
+    settings=Settings,
+    title="Dense views",
+    label="dense",
+    gives="dense views",
+    companions=("uncertainty",),
+    streaming="rows",
+)

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from ..calibration.parallax import colour_guide, measure_parallax
 from ..core.arrays import cast
-from .conservation import Background, background_level
 from .interpolators import Interpolator, Request, Scene, View
+from .legacy.conservation import Background, background_level
+from .legacy.triage import brightness_range
 from .plan import Plan
 from .settings import MAX_LEVELS, levels_for, reach_for
-from .triage import brightness_range
 from .workspace import Workspace
 
 Pixels = tuple[NDArray, NDArray | None]

@@ -13,13 +13,13 @@ from scipy.interpolate import CubicSpline
 from torch import Tensor
 
 from .. import weights
-from .conservation import Background, conserve
-from .lapepi import SCALE, LapEPINet
-from .lapepi_fast import FastLapEPI
-from .lapflow import FEW_LEVELS, LapFlow, Synthesis
-from .neighbours import Neighbours
+from .lapepi.fast import FastLapEPI
+from .lapepi.network import SCALE, LapEPINet
+from .legacy.conservation import Background, conserve
+from .legacy.neighbours import Neighbours
+from .legacy.network import FEW_LEVELS, LapFlow, Synthesis
+from .legacy.triage import CORE, refine, worth
 from .settings import Settings
-from .triage import CORE, refine, worth
 from .workspace import Workspace
 
 _RGB_TO_YCC = torch.tensor([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
@@ -203,10 +203,6 @@ def load_network(path: Path, modified: int, device: torch.device, half: bool = F
     with torch.inference_mode(False), torch.random.fork_rng([]):
         stored = LapFlow(**header.config) if header.model == "lapflow" else LapEPINet(**header.config)
         weights.load_into(stored, path)
-        if isinstance(stored, LapFlow) and device.type == "cpu" and not half:
-            from .compiled.lapflow import CompiledLapFlow  # the first import after installing compiles it
-
-            return CompiledLapFlow(stored)
         network = stored if isinstance(stored, LapFlow) else FastLapEPI(stored)
         if half:  # only layers that see normalized differences: the camera's counts never pass through them
             for part in (network.aligner.body, network.blender.body) if isinstance(network, LapFlow) else (network,):

@@ -24,7 +24,7 @@ def pyramid_pictures(plan: Plan, t: int, channel: int, y: int, x: int) -> Pyrami
     choose_device("cpu")
     import torch
 
-    from ...views.lapepi import laplacian_pyramid
+    from ...views.lapepi.network import laplacian_pyramid
 
     field, settings = plan.sparse.at(T=t, C=channel), plan.settings
     views, (v, u) = field.frame(), field.central_view

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .lapepi import SCALE, LapEPINet, cross_fade
 from .low_rank import factorized, pointwise, wide_layers
+from .network import SCALE, LapEPINet, cross_fade
 
 
 class FastLapEPI(nn.Module):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from .filters import Pointwise
+from ..legacy.filters import Pointwise
 
 Convolution = nn.Conv2d | nn.ConvTranspose2d
 
