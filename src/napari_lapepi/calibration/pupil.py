@@ -1,33 +1,149 @@
-"""Telling the views inside a microscope's round pupil from the dark ones around it."""
+"""Telling lit views from dark ones: those outside a microscope's round pupil, and those of dead cameras."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arrays import Mask
+
 _DARK = 0.3
+"""A view is dark below this share of the bright views' signal."""
+_BLANK = 0.01
+"""A view holds no picture below this share of the bright views' structure, which is a tenth of their contrast."""
+_DIMMED = 0.7
+"""A blank view that keeps this share of the signal still gets light: the specimen has only left it."""
 _HOT_PIXELS = 2
-_SAMPLE = 128
+"""Each view's brightest pixels that are passed over."""
+_ROWS = 64
+"""About this many whole rows of a view are looked at, so that a few small beads are not missed."""
+_FEWEST_RIM_POINTS = 8
+_ROUND = 0.06
+"""A pupil's rim strays from a circle by less than this share of its radius."""
 
 
-def lit_views(views: NDArray) -> NDArray[np.bool_]:
-    """Which of (V, U, Y, X) views of a specimen, with or without a colour axis, carry signal.
+class Light(NamedTuple):
+    """What each view holds, as (V, U) arrays."""
 
-    A view is dark when it has under 30% of the bright views' signal above the black level. Where noise hides
-    the difference, every view counts as lit.
+    signal: NDArray[np.float64]
+    """The root mean square above the darkest pixels of all views."""
+    structure: NDArray[np.float64]
+    """The covariance of neighbouring pixels, to which noise adds nothing."""
+    constant: Mask
+    """Whether all pixels are equal."""
+
+
+class Pupil(NamedTuple):
+    centre: tuple[float, float]
+    """The fractional (row, column) of the view on the optical axis."""
+    radius: float
+    """In views."""
+
+
+def measure_light(views: NDArray, present: Mask) -> Light:
+    """Look at the `present` ones of (V, U, Y, X) views, with or without a colour axis."""
+    sample = _sampled(views, present)
+    black = np.percentile(sample[:, :, :: -(-sample.shape[2] // _ROWS)], 1)
+    power = np.square(sample - np.float32(black)).reshape(len(sample), -1)
+    kept = max(power.shape[1] - _HOT_PIXELS, 1)
+    centred = sample - sample.mean((1, 2), keepdims=True)
+
+    light = Light(np.zeros(present.shape), np.zeros(present.shape), np.ones(present.shape, bool))
+    light.signal[present] = np.sqrt(np.partition(power, kept - 1)[:, :kept].mean(1))
+    light.structure[present] = (centred[:, :, 1:] * centred[:, :, :-1]).sum((1, 2)) / power.shape[1]
+    light.constant[present] = np.ptp(sample, axis=(1, 2)) == 0
+    return light
+
+
+def _sampled(views: NDArray, which: Mask) -> NDArray[np.float32]:
+    """(K, rows, X): some rows of these views, in grey."""
+    sample = views[:, :, :: max(views.shape[2] // _ROWS, 1)][which].astype(np.float32)
+    if sample.ndim == 4:
+        return sample[..., :3].mean(3)
+    return sample
+
+
+def bright_views(light: Light, present: Mask) -> Mask:
+    """The views that are not dark. Where noise hides the difference, that is all of them."""
+    return present & (light.signal >= _DARK * _typical(light.signal[present]))
+
+
+def _typical(values: NDArray) -> float:
+    """The value of a bright view, even if most views lie outside the pupil."""
+    return float(np.sort(values)[int(np.ceil(0.8 * (len(values) - 1)))])
+
+
+def dark_and_dead(light: Light, present: Mask, on_grid: bool) -> tuple[Mask, Mask]:
+    """The views outside a pupil, and those of dead cameras, where each view may have a camera of its own."""
+    bright = bright_views(light, present)
+    blank = light.structure <= _BLANK * abs(_typical(light.structure[present]))
+    outside = present & ~bright & ~_enclosed(bright)
+    # A pupil darkens the corners all round, or fades towards one side. A dead camera at the edge does neither.
+    dark_corners = np.count_nonzero(~bright[np.ix_([0, -1], [0, -1])])
+    has_pupil = on_grid and (dark_corners > 2 or (outside & ~blank).any())
+    if not has_pupil:
+        outside[:] = False
+
+    dimmed = light.signal < _DIMMED * _typical(light.signal[present])
+    # One value all over is a dead camera's only where it is the exception.
+    stuck = light.constant & (light.constant[bright].mean() < 0.5)
+    return outside, present & ~outside & ((blank & dimmed) | stuck)
+
+
+def _enclosed(mask: Mask) -> Mask:
+    """The views that have one of the mask on both sides, in their row or in their column."""
+    enclosed = np.zeros_like(mask)
+    for axis in (0, 1):
+        before = mask.cumsum(axis)
+        enclosed |= (before > 0) & (before < mask.sum(axis, keepdims=True))
+    return enclosed
+
+
+def black_level(views: NDArray, lit: Mask, dark: Mask) -> float:
+    """The counts without light, from the darkest of the `dark` views, where the specimen is dimmest.
+
+    Light strays into the dark views in proportion to the light beside them, so that share is taken off.
     """
-    signal = view_signal(views)
-    return ~(signal < _DARK * np.percentile(signal, 80, method="lower"))
+    dark_views = _sampled(views, dark)
+    darkest = np.argsort(dark_views.mean((1, 2)))[: max(len(dark_views) // 4, 1)]
+    gaps = dark_views[darkest].mean(0).ravel()
+    discs = _sampled(views, lit).mean(0).ravel()
+    dimmest = discs <= np.percentile(discs, 25)
+    brightest = discs >= np.percentile(discs, 75)
+    gap = float(np.median(gaps[dimmest]))
+    disc = float(np.median(discs[dimmest]))
+    rise = np.median(discs[brightest]) - disc
+    if rise <= 0.1 * (disc - gap) or rise == 0:  # too even a specimen to tell the share
+        return gap
+    stray = np.clip((np.median(gaps[brightest]) - gap) / rise, 0, _DARK)
+    return float(gap - stray / (1 - stray) * max(disc - gap, 0))
 
 
-def view_signal(views: NDArray) -> NDArray[np.float64]:
-    """Each view's root mean square above the black level, but for its hottest pixels."""
-    stride = -(-max(views.shape[2:4]) // _SAMPLE)
-    if stride > 1:  # whole rows, so that a few small beads are not missed
-        views = views[:, :, :: -(-views.shape[2] // _SAMPLE)]
-    views = np.asarray(views)
-    black = np.percentile(views[:, :, :, ::stride], 1)
-    signal = np.empty(views.shape[:2])
-    for index in np.ndindex(signal.shape):
-        power = np.square(views[index].ravel() - np.float64(black))
-        keep = max(power.size - _HOT_PIXELS * (views.shape[4] if views.ndim == 5 else 1), 1)
-        signal[index] = np.sqrt(np.partition(power, keep - 1)[:keep].mean())
-    return signal
+def fit_pupil(brightness: NDArray) -> Pupil | None:
+    """The circle on which the (V, U) brightness above black falls to half, or None if there is no such circle."""
+    above = brightness - _typical(brightness.ravel()) / 2
+    points = np.concatenate([_zero_crossings(above), _zero_crossings(above.T)[:, ::-1]])
+    if len(points) < _FEWEST_RIM_POINTS:
+        return None
+    # |point|² = 2 point · centre + a constant, which is linear in the centre.
+    terms = np.column_stack([2 * points, np.ones(len(points))])
+    centre = np.linalg.lstsq(terms, np.square(points).sum(1))[0][:2]
+    radii = np.linalg.norm(points - centre, axis=1)
+    inside = ((centre > 0) & (centre < np.array(brightness.shape) - 1)).all()
+    if not inside or radii.std() > _ROUND * radii.mean():
+        return None
+    return Pupil((float(centre[0]), float(centre[1])), float(radii.mean()))
+
+
+def _zero_crossings(values: NDArray) -> NDArray:
+    """(N, 2): the (row, fractional column) at which each row of values changes its sign."""
+    rows, columns = np.nonzero((values[:, :-1] > 0) != (values[:, 1:] > 0))
+    left = values[rows, columns]
+    right = values[rows, columns + 1]
+    return np.column_stack([rows, columns + left / (left - right)])
+
+
+def lit_views(views: NDArray) -> Mask:
+    """Which of (V, U, Y, X) views, with or without a colour axis, are not dark."""
+    present = np.ones(views.shape[:2], bool)
+    return bright_views(measure_light(np.asarray(views), present), present)

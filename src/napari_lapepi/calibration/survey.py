@@ -1,14 +1,25 @@
-"""Settling, once, what belongs to the instrument: which views are lit, which way they lie, and the black level."""
+"""Settling, once, what belongs to the instrument: which views are lit, which way they lie, and the black level.
+
+All of it is measured on the frames that show most, wherever they lie in the recording.
+"""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.arrays import Array
+from ..core.arrays import Array, Mask
 from ..core.geometry import SQUARE
 from ..core.lightfield import LightField
-from .parallax import measure_parallax
-from .pupil import lit_views
+from . import pupil, signal
+from .orientation import measure_basis, turned
+
+__all__ = ["as_light_field", "frames_with_signal", "surveyed", "turned"]
+
+_OFF_CENTRE = 0.25
+"""A specimen lights the pupil a little unevenly, so it has to show the centre this many views from the assumed one."""
 
 
 def as_light_field(source: LightField | Array) -> LightField:
@@ -16,16 +27,104 @@ def as_light_field(source: LightField | Array) -> LightField:
 
     An array is taken as (V, U, Y, X) views, followed by colour if it has a fifth axis.
     """
-    if isinstance(source, LightField):
-        return oriented(source)
-    data = source if hasattr(source, "dask") else np.asarray(source)
-    field = LightField(data, "VUYXS" if data.ndim == 5 else "VUYX", name="the array")
-    return oriented(replace(field, lit=lit_views(field.frame())))
+    if not isinstance(source, LightField):
+        data = source if hasattr(source, "dask") else np.asarray(source)
+        return surveyed(LightField(data, "VUYXS" if data.ndim == 5 else "VUYX", name="the array"))
+    if source.geometry.oriented:
+        return source
+    return _with_orientation(source, list(_clearest_views(source).values()))
 
 
-def oriented(field: LightField) -> LightField:
-    """With the direction of its rows and columns measured from the parallax, unless that is known already."""
-    if field.geometry.oriented:
+def surveyed(field: LightField) -> LightField:
+    """A newly opened light field, with its dark and dead views, black level, pupil and orientation measured.
+
+    What the field knows already is kept: views that are unlit or missing stay so.
+    """
+    if not field.lit.any():
         return field
-    crossed = measure_parallax(field.frame(), field.lit).crossed
-    return replace(field, geometry=field.geometry.updated(basis=SQUARE[::-1] if crossed else SQUARE))
+    by_channel = _clearest_views(field)
+    clearest = list(by_channel.values())
+    present = field.lit
+    field = _with_lit_views(field, clearest[0])
+    dark = present & ~field.lit & ~field.missing
+    if dark.any():
+        if field.black_level is None:
+            levels = [pupil.black_level(by_channel[channel], field.lit, dark) for channel in sorted(by_channel)]
+            field = replace(field, black_level=tuple(levels))
+        field = _with_pupil(field, clearest[0], dark)
+    return _with_orientation(field, clearest)
+
+
+def frames_with_signal(field: LightField, most: int) -> list[tuple[int, ...]]:
+    """The time points and channels that together show the specimen best, a cell that fires late included.
+
+    Returns from one to `most` indices for `field.frame`, the clearest first. A long recording is sampled evenly.
+    """
+    if not field.leading:
+        return [()]
+    read = partial(_thumbnails, field)
+    frames = signal.varied_frames(read, field.length("T"), field.data.nbytes // field.length("T"), most)
+    return [_index(field, time, channel) for time, channel in frames]
+
+
+def _clearest_views(field: LightField) -> dict[int, NDArray]:
+    """For each channel, the (V, U, Y, X) views of its clearest time point. The clearest channel comes first."""
+    if not field.leading:
+        return {0: field.frame()}
+    read = partial(_thumbnails, field)
+    frames = signal.clearest_frames(read, field.length("T"), field.data.nbytes // field.length("T"))
+    return {channel: field.frame(_index(field, time, channel)) for time, channel in frames}
+
+
+def _index(field: LightField, time: int, channel: int) -> tuple[int, ...]:
+    return tuple(at for axis, at in (("T", time), ("C", channel)) if axis in field.axes)
+
+
+def _thumbnails(field: LightField, times: list[int]) -> NDArray:
+    """(time points, channels, Y, X): the mean of the views around the central one, made small."""
+    v, u = field.central_view
+    middle: Any = field.take(slice(max(v - 1, 0), v + 2), slice(max(u - 1, 0), u + 2)).views
+    middle = middle[times] if "T" in field.axes else middle[None]
+    if "C" not in field.axes:
+        middle = middle[:, None]
+    means = np.asarray(middle.mean(2, dtype=np.float32))
+    return np.array([[signal.thumbnail(picture) for picture in channels] for channels in means])
+
+
+def _with_lit_views(field: LightField, views: NDArray) -> LightField:
+    light = pupil.measure_light(views, field.lit)
+    if field.geometry.views_per_lenslet:  # one camera took all views, so none of them is dead
+        return replace(field, lit=pupil.bright_views(light, field.lit))
+    dark, dead = pupil.dark_and_dead(light, field.lit, on_grid=not field.geometry.scattered)
+    notes = [
+        f"View ({v}, {u}) holds no picture, as from a dead camera: it counts as missing." for v, u in np.argwhere(dead)
+    ]
+    return replace(field, lit=field.lit & ~dark, missing=field.missing | dead, notes=(*field.notes, *notes))
+
+
+def _with_pupil(field: LightField, views: NDArray, dark: Mask) -> LightField:
+    """With the centre and the radius of the circle of lit views, if they make one."""
+    geometry = field.geometry
+    if geometry.pupil_radius or geometry.places or geometry.basis not in (None, SQUARE):
+        return field
+    brightness = views.mean(axis=tuple(range(2, views.ndim)), dtype=np.float32)
+    brightness = np.where(field.lit | dark, brightness - brightness[dark].min(), 0)
+    found = pupil.fit_pupil(brightness)
+    if found is None:
+        return field
+    geometry = geometry.updated(pupil_radius=found.radius * geometry.step[1])
+    if np.linalg.norm(found.centre - geometry.centre_index(field.grid)) > _OFF_CENTRE:
+        geometry = geometry.updated(centre=(geometry.origin + np.multiply(found.centre, geometry.step)).tolist())
+    return replace(field, geometry=geometry)
+
+
+def _with_orientation(field: LightField, frames: list[NDArray]) -> LightField:
+    """With the basis that the first of these (V, U, Y, X) frames with clear parallax gives."""
+    geometry = field.geometry
+    if geometry.oriented:
+        return field
+    # A round pupil under each lenslet is a real picture of it, whose axes are the camera's own.
+    if geometry.views_per_lenslet and geometry.pupil_radius:
+        return replace(field, geometry=geometry.updated(basis=SQUARE))
+    measured = (measure_basis(views, field.lit, geometry.step) for views in frames)
+    return replace(field, geometry=geometry.updated(basis=next(filter(None, measured), SQUARE)))
