@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from .arrays import Mask
 from .baseline import baseline_of, noise_of
+from .errors import LapepiError
 from .result import Axis, Quantity, Result
 
 USUAL_INTERVAL = 0.1
@@ -168,6 +170,15 @@ class Traces(Result):
             "motion": motion and Result.described(np.array(motion["data"]), motion),
             "projections": projections,
         }
+
+
+def as_traces(result: Result, path: Path) -> Traces:
+    """The result that is to be written as a table, once it is clear that it has cells."""
+    if not isinstance(result, Traces):
+        raise LapepiError(
+            f"{path.name} would be a table, and {result.name} has no cells: name it .lf.tif or .ome.zarr."
+        )
+    return result
 
 
 def _ratio(above: NDArray, below: NDArray) -> NDArray[np.float32]:
