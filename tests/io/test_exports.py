@@ -13,8 +13,7 @@ from PIL import Image
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.io.formats import imagej
-from napari_lapepi.io.hyperstack import hyperstack_of
+from napari_lapepi.io.writing import Export
 from napari_lapepi.simulation.specimens import WATER_60X
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -65,9 +64,9 @@ def test_fiji_gets_axes_labels_and_sizes_and_no_float64(tmp_path):
 
 def test_a_file_over_4_gb_has_all_its_frames(tmp_path):
     views = counts(sheet((2, 2), (512, 512)))
-    stack = hyperstack_of(lapepi.LightField(np.broadcast_to(views, (2100, *views.shape)), "TVUYX"))
-    imagej.create(stack, path := tmp_path / "long.lf.tif")  # sparse on disk but for the one frame
-    assert sum(imagej.fill(stack, path, 2099)) == 4
+    export = Export(lapepi.LightField(np.broadcast_to(views, (2100, *views.shape)), "TVUYX"), tmp_path / "x.lf.tif")
+    export.create(path := export.path)  # sparse on disk but for the one frame
+    assert sum(export.fill(path, range(2099, 2100))) == 4
     assert path.stat().st_size > 2**32
     field = lapepi.read(path)
     assert field.leading == (2100,)

@@ -101,7 +101,7 @@ def test_a_series_over_several_files_opens_whole_or_not_at_all(tmp_path):
     for path in (tmp_path, tmp_path / names[0]):
         np.testing.assert_array_equal(lapepi.read(path, lenslet_pitch=3).data, [VIEWS + t for t in range(4)])
     (tmp_path / names[1]).unlink()
-    with pytest.raises(lapepi.LapepiError, match="lacks its other files"):
+    with pytest.raises(lapepi.LapepiError, match="Pos0_1.ome.tif, which is missing"):
         lapepi.read(tmp_path / names[0], lenslet_pitch=3)
 
 

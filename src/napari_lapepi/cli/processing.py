@@ -15,7 +15,7 @@ from ..core.files import replacing
 from ..core.lightfield import LightField
 from ..core.planes import FocalStack
 from ..io.formats.pictures import TIFF_SUFFIXES, open_picture
-from ..io.writing import ExportLayout, format_for
+from ..io.writing import ExportLayout, check_target
 from ..pipeline import Job, Outcome, run_batch
 from ..pipeline.runner import reconstruct_file
 from ..views import Settings
@@ -152,7 +152,7 @@ def refocus(
     if (start is None) != (stop is None):
         raise LapepiError("--from and --to go together: give both or neither.")
     check_free(overwrite, output, all_in_focus)
-    format_for(all_in_focus or output)
+    check_target(all_in_focus or output)
     depths = None if start is None or stop is None else np.linspace(min(start, stop), max(start, stop), planes)
     stack = depth_tools.refocus(
         open_field(source, hints), depths, planes=planes, aperture=aperture, flip_z=flip_z, device=device, lazy=True
@@ -180,7 +180,7 @@ def depth(
 ) -> None:
     """Estimate disparity, confidence and, with known optics, depth in µm."""
     check_free(overwrite, output)
-    format_for(output)
+    check_target(output)
     field = open_field(source, hints)
     with progress_bar("Matching views") as progress:
         result = depth_tools.estimate_depth(field, complete=complete, flip_z=flip_z, device=device, progress=progress)

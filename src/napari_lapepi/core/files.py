@@ -22,19 +22,32 @@ def check_version(stored: int, known: int, subject: object = "It") -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary name, for a file or a folder, that takes the place of `path` if the block succeeds."""
-    path = Path(path)
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a temporary name beside `path`. Whatever still has that name after the block is deleted."""
     with writing(path), TemporaryDirectory(prefix=".lapepi-partial-", dir=path.parent) as scratch:
         yield Path(scratch, path.name)
-        put_in_place(Path(scratch, path.name), path)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary name, for a file or a folder, that takes the place of `path` if the block succeeds."""
+    with drafting(Path(path)) as draft:
+        yield draft
+        put_in_place(draft, Path(path))
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Rename a draft. A folder cannot replace another, so the old one moves beside the draft, to be deleted there."""
-    if draft.is_dir() and path.exists():
-        path.rename(draft.with_name(f"{draft.name}.old"))
-    draft.replace(path)
+    """Rename a draft. A folder cannot replace anything, so what is there first moves aside."""
+    if not (draft.is_dir() and path.exists()):
+        draft.replace(path)
+        return
+    with TemporaryDirectory(prefix=".lapepi-old-", dir=draft.parent) as scratch:
+        old = path.rename(Path(scratch, path.name))
+        try:
+            draft.replace(path)
+        except BaseException:
+            old.rename(path)
+            raise
 
 
 @contextmanager

@@ -30,9 +30,15 @@ def stack_of_views(folder: Path, moments: Sequence[Sequence[Path]]) -> tuple[Sta
         return _like(first, numberings[t].files[z]).plane(0, c, 0)
 
     pages = grid[0] * grid[1] if grid else max(files) + 1
-    return replace(first, path=folder, plane=plane, frames=len(moments), pages=pages, grid=grid), set(
-        range(pages)
-    ) - set(files)
+    return replace(
+        first,
+        path=folder,
+        plane=plane,
+        frames=len(moments),
+        pages=pages,
+        grid=grid,
+        sources=tuple(p for files in moments for p in files),
+    ), set(range(pages)) - set(files)
 
 
 def stack_of_frames(folder: Path, paths: Sequence[Path]) -> Stack:
@@ -62,7 +68,14 @@ def stack_of_frames(folder: Path, paths: Sequence[Path]) -> Stack:
         file, within = divmod(c, first.channels)
         return opened(channels[file][t]).plane(0, within, z)
 
-    return replace(first, path=folder, plane=plane, frames=len(channels[0]), channels=len(channels) * first.channels)
+    return replace(
+        first,
+        path=folder,
+        plane=plane,
+        frames=len(channels[0]),
+        channels=len(channels) * first.channels,
+        sources=tuple(paths),
+    )
 
 
 def time_points_in(folder: Path) -> list[list[Path]]:

@@ -10,6 +10,8 @@ MAX_PIXELS = 170_000_000
 MAX_PLANES = 10_000_000
 MAX_TEXT_BYTES = 1_000_000
 
+CUT_SHORT = "It ends before its last picture, so it was cut short: copy it again."
+
 
 class FileProblem(LapepiError):
     """An error that already names its file."""
@@ -62,6 +64,19 @@ def check_size(height: int, width: int, planes: int = 1) -> None:
             f"It claims {planes:,} pictures of {width:,}×{height:,} pixels, above the limits of {MAX_PLANES:,} "
             f"pictures and {MAX_PIXELS // 10**6} megapixels: split it or, if its header is damaged, save it again."
         )
+
+
+def stopped_early(frames: int, planned: int, left_over: int) -> list[str]:
+    """Notes on a run with so many whole time points, and `left_over` pictures of a further one."""
+    notes = []
+    if frames < planned:
+        notes.append(
+            f"It holds {frames} of the {planned} time points that were planned: "
+            "the run was stopped early, or its later files are elsewhere."
+        )
+    if left_over:
+        notes.append(f"Time point {frames} is left out, for only {left_over} of its pictures were recorded.")
+    return notes
 
 
 def read_text(path: Path) -> str:

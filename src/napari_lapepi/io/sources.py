@@ -10,8 +10,9 @@ from ..calibration.lenslets.detection import NoGridFound, find_lattice
 from ..core.errors import LapepiError
 from . import calibrations, folders
 from .foreign import hci, lfdisplay, napari_lf
-from .formats import ome_zarr, view_folder
+from .formats import view_folder
 from .formats.pictures import SUFFIXES, open_picture, pictures_in
+from .formats.zarr_reading import is_zarr, open_zarr
 from .hints import Hints
 from .numbering import one_series
 from .problems import read_text, reading
@@ -66,7 +67,7 @@ def open_files(paths: Sequence[Path], hints: Hints) -> Source:
     pictures = [path for path in pictures if path.resolve() not in corrections] or pictures
     if all(_MULTI_FILE.search(path.name.lower()) for path in pictures):
         first = open_picture(min(pictures, key=lambda path: (len(path.name), path.name)), hints.series)
-        if first.files >= len(pictures) or "_mmstack" in first.path.name.lower():
+        if len(first.sources) >= len(pictures) or "_mmstack" in first.path.name.lower():
             return Source(first, _with_companions(first.path, hints))
     pictures = one_series(pictures)
     hints = _with_companions(pictures[0], hints)
@@ -83,9 +84,10 @@ def open_files(paths: Sequence[Path], hints: Hints) -> Source:
 
 
 def _open_folder(folder: Path, hints: Hints) -> Source:
-    for export in (ome_zarr, view_folder):
-        if export.is_export(folder):
-            return Source(export.open_export(folder), hints)
+    if is_zarr(folder):
+        return Source(open_zarr(folder, hints.series), hints)
+    if view_folder.is_export(folder):
+        return Source(view_folder.open_export(folder), hints)
     pictures = pictures_in(folder)
     # Results that were saved beside their source are not part of it.
     pictures = [path for path in pictures if not path.name.lower().endswith(".lf.tif")] or pictures

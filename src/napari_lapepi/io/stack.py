@@ -1,25 +1,23 @@
 """Pictures on disk, before it is known how they hold a light field."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..compute.lazy import assemble
 from ..core.arrays import Array
 from ..core.lightfield import LightField
 
 
-def only_axes(data: Array, axes: str) -> Array:
-    """Drop from (T, C, ...) data those of its first two axes that are not named."""
-    return data[tuple(slice(None) if axis in axes else 0 for axis in "TC")]
-
-
 @dataclass(frozen=True)
 class Stack:
+    """The pictures of a file or a folder, along time, channels and pages. Every format is opened as one."""
+
     path: Path
     plane: Callable[[int, int, int], NDArray]
     """Reads the picture at (t, c, z)."""
@@ -31,31 +29,51 @@ class Stack:
     pages: int = 1
     grid: tuple[int, int] | None = None
     """The rows and columns of pages, where the file has both."""
+    _: KW_ONLY
     pixel_size: float | None = None
+    """In µm."""
     frame_interval: float | None = None
+    """In seconds."""
+    timed: bool = False
+    """Whether the frames are known to be time points. Programs also call the pages of a plain stack frames."""
+    z_spacing: float | None = None
+    """Micrometres between the pages, where the file says that they are a focus series."""
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The (z, y, x) of the first pixel, counted in pages and pixels."""
     channel_names: tuple[str, ...] = ()
-    description: dict[str, Any] | None = None
+    page_names: tuple[str, ...] = ()
+    """In a folder, the file or the camera's subfolder of each page; empty for a page that has none."""
+    description: Mapping[str, Any] | None = field(default=None, repr=False)
     """Present in our own exports."""
-    files: int = 1
-    """How many files an OME-TIFF series spans."""
+    sources: tuple[Path, ...] = field(default=(), repr=False)
+    """Every file that it is read from, or the folder of a format that is one."""
+    with_alpha: "Stack | None" = field(default=None, repr=False)
+    """The same pictures as RGBA, where the file has transparency."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about the recording, such as that it was stopped early."""
 
     @property
     def name(self) -> str:
         return self.path.name if self.path.is_dir() else self.path.stem.removesuffix(".ome")
 
+    def gap(self, page: int) -> str:
+        """Where a page that has no file belongs, for messages."""
+        earlier = [name for name in self.page_names[:page] if name]
+        return f"the file after {earlier[-1]}" if earlier else "the first file"
+
     def light_field(self, read: Callable[[int, int], NDArray], first: NDArray, **details: Any) -> LightField:
         """The light field whose views at (t, c) are `read(t, c)`, and `first` at (0, 0)."""
-        axes = "T" * (self.frames > 1) + "C" * (self.channels > 1)
-        data: Array = first
-        if axes:
-            data = assemble(lambda index: read(*index), (self.frames, self.channels), first.shape, first.dtype)
-            data = only_axes(data, axes)
-        details = {
+        leading = {axis: count for axis, count in (("T", self.frames), ("C", self.channels)) if count > 1}
+        data = gathered(read, leading, (), first.shape, first.dtype) if leading else first
+        axes = "".join(leading) + ("VUYXS" if first.ndim == 5 else "VUYX")
+        own = {
             "frame_interval": self.frame_interval,
             "channel_names": self.channel_names,
             "name": self.name,
-        } | details
-        return LightField(data, axes + "VUYX" + "S" * (first.ndim == 5), **details)
+            "sources": self.sources,
+        }
+        notes = (*self.notes, *details.pop("notes", ()))
+        return LightField(data, axes, notes=notes, **(own | details))
 
     def array(self) -> Array:
         """All pictures as they are, without the axes of length 1 before Y."""
@@ -69,4 +87,25 @@ class Stack:
         total = np.zeros(self.plane_shape)
         for index in np.ndindex(counts):
             total += self.plane(*index)
-        return (total / np.prod(counts)).astype(np.float32)
+        return (total / math.prod(counts)).astype(np.float32)
+
+
+def gathered(
+    read: Callable[..., NDArray],
+    leading: Mapping[str, int],
+    outer: tuple[int, ...],
+    inner: tuple[int, ...],
+    dtype: DTypeLike,
+) -> Array:
+    """An array whose pieces of shape `inner` are `read(t, c, *index)` for each index of `outer`. Lazy if large.
+
+    `leading` has the lengths of its first axes, which are T, C, both or neither.
+    """
+    counts = {"T": 1} | dict(leading)  # `assemble` takes its first axis for time
+
+    def fetch(index: tuple[int, ...]) -> NDArray:
+        at = dict(zip(counts, index, strict=False))
+        return read(at["T"], at.get("C", 0), *index[len(counts) :])
+
+    data = assemble(fetch, (*counts.values(), *outer), inner, dtype)
+    return data if "T" in leading else data[0]

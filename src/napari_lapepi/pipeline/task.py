@@ -9,7 +9,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
 from itertools import zip_longest
@@ -17,13 +17,10 @@ from pathlib import Path
 
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
-from ..core.files import put_in_place, writing
+from ..core.files import writing
 from ..core.lightfield import LightField
 from ..io.formats.pictures import pictures_in
-from ..io.hints import Hints
-from ..io.hyperstack import Hyperstack
-from ..io.reading import locate
-from ..io.writing import ExportLayout, Format, format_for, prepare
+from ..io.writing import Export, ExportLayout, check_target, stored_job
 from ..views import Plan, reconstruct
 from .job import Job
 
@@ -41,7 +38,7 @@ class Task:
     @classmethod
     def of(cls, source: Path, outputs: tuple[Path, ...], job: Job, layout: ExportLayout) -> "Task":
         for output in outputs:
-            format_for(output, layout)
+            check_target(output, layout)
             if source.resolve().is_relative_to(output.resolve()):
                 raise LapepiError(f"Writing {output} would destroy the input: choose another name.")
         named = [value for _, value in (*job.read, *job.reconstruct) if isinstance(value, Path)]
@@ -64,12 +61,7 @@ class Task:
 
     def is_finished(self) -> bool:
         """Whether the outputs exist, and this very job made them."""
-        try:
-            return all(
-                (locate(path, Hints()).stack.description or {}).get("job") == self.fingerprint for path in self.outputs
-            )
-        except LapepiError:
-            return False
+        return all(stored_job(path) == self.fingerprint for path in self.outputs)
 
     def begin(self) -> tuple[list[int], int]:
         """The time points that are still to do, and how many there are in all."""
@@ -78,20 +70,20 @@ class Task:
         with writing(self.outputs[0]):
             if not (stamp.exists() and all(draft.exists() for draft in self._drafts())):
                 self.discard()
-                for (form, stack), draft in zip(targets, self._drafts(), strict=True):
+                for export, draft in zip(targets, self._drafts(), strict=True):
                     draft.parent.mkdir()
-                    form.create(stack, draft)
+                    export.create(draft)
                 stamp.touch()
-        frames = targets[0][1].frames
+        frames = targets[0].result.length("T")
         return [t for t in range(frames) if not (self._folder / f"done-{t}").exists()], frames
 
     def fill(self, t: int, progress: Progress = no_progress) -> None:
         targets = _targets(self)
-        done, total = 0, sum(stack.channels * len(stack.labels) for _, stack in targets)
+        done, total = 0, sum(export.planes_per_frame for export in targets)
         with writing(self.outputs[0]), ExitStack() as files:
             fills = [
-                files.enter_context(closing(form.fill(stack, draft, t)))
-                for (form, stack), draft in zip(targets, self._drafts(), strict=True)
+                files.enter_context(closing(export.fill(draft, range(t, t + 1))))
+                for export, draft in zip(targets, self._drafts(), strict=True)
             ]
             # In step, so that the views and their uncertainty are made once.
             for planes in zip_longest(*fills, fillvalue=0):
@@ -101,8 +93,8 @@ class Task:
 
     def finish(self) -> None:
         with writing(self.outputs[0]):
-            for draft, output in zip(self._drafts(), self.outputs, strict=True):
-                put_in_place(draft, output)
+            for export, draft in zip(_targets(self), self._drafts(), strict=True):
+                export.finish(draft)
         self.discard()
 
     def abandon(self) -> None:
@@ -128,15 +120,10 @@ def _partial(output: Path) -> Path:
 
 
 @lru_cache(maxsize=1)
-def _targets(task: Task) -> list[tuple[Format, Hyperstack]]:
+def _targets(task: Task) -> list[Export]:
     dense = reconstruct(_opened(task.source, task.job, task.fingerprint), settings=task.job.reconstruct, lazy="rows")
-    prepared = (
-        prepare(field, path, task.layout)
-        for field, path in zip(filter(None, (dense, dense.uncertainty)), task.outputs, strict=True)
-    )
-    return [
-        (form, replace(stack, description=stack.description | {"job": task.fingerprint})) for form, stack in prepared
-    ]
+    fields = filter(None, (dense, dense.uncertainty))
+    return [Export(f, path, task.layout, task.fingerprint) for f, path in zip(fields, task.outputs, strict=True)]
 
 
 @contextmanager

@@ -1,74 +1,99 @@
-"""OME-Zarr 0.4 exports: (t, c, z, y, x) with one chunk for each plane."""
+"""Writing OME-Zarr 0.4: (t, c, z, y, x), with one chunk for each plane."""
 
 import json
+import re
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..hyperstack import Hyperstack
-from ..stack import Stack
+from ...core.files import put_in_place
+from ..exports.contents import Contents
 
-_KEY = "napari-lapepi"
+KEY = "napari-lapepi"
+"""The attribute that holds an export's description."""
 
+OWN_FILES = re.compile(r"\.zattrs|\.zgroup|0/\.zarray|0/\.zattrs|0(/\d+){5}")
 
-def is_export(folder: Path) -> bool:
-    attributes = folder / ".zattrs"
-    return attributes.is_file() and _KEY in json.loads(attributes.read_bytes())
-
-
-def create(stack: Hyperstack, path: Path) -> None:
-    import zarr
-
-    interval = stack.description["frame_interval"]
-    steps = {"t": interval, "c": None, "z": stack.spacing, "y": stack.pixel_size, "x": stack.pixel_size}
-    axes = [
-        {"name": name, "type": {"t": "time", "c": "channel"}.get(name, "space")}
-        | ({"unit": "second" if name == "t" else "micrometer"} if step else {})
-        for name, step in steps.items()
-    ]
-    transforms = [
-        {"type": "scale", "scale": [step or 1.0 for step in steps.values()]},
-        {"type": "translation", "translation": [0.0, 0.0, stack.origin, 0.0, 0.0]},
-    ]
-    image = {
-        "version": "0.4",
-        "name": stack.description["name"],
-        "axes": axes,
-        "datasets": [{"path": "0", "coordinateTransformations": transforms}],
-    }
-    group = zarr.create_group(str(path), zarr_format=2, attributes={"multiscales": [image], _KEY: stack.description})
-    group.create_array(
-        "0",
-        shape=(stack.frames, stack.channels * len(stack.samples), len(stack.labels), *stack.shape),
-        chunks=(1, 1, 1, *stack.shape),
-        dtype=stack.dtype,
-        chunk_key_encoding={"name": "v2", "separator": "/"},
-    )
+_OWN_ATTRIBUTES = {KEY, "multiscales", "omero"}
+_COLOURS = {"red": "FF0000", "green": "00FF00", "blue": "0000FF"}
 
 
-def fill(stack: Hyperstack, path: Path, t: int) -> Generator[int, None, None]:
-    import zarr
+def is_untouched_export(folder: Path) -> bool:
+    """Whether we wrote this Zarr, and nobody has added attributes to it."""
+    try:
+        attributes = set(json.loads((folder / ".zattrs").read_bytes()))
+    except (OSError, ValueError):
+        return False
+    return KEY in attributes and attributes <= _OWN_ATTRIBUTES
 
-    array, samples = zarr.open_array(str(path / "0"), mode="r+"), len(stack.samples)
-    for c, z, planes in stack.blocks(t):
-        array[t, c * samples : (c + 1) * samples, z : z + len(planes)] = np.moveaxis(planes, -1, 0)
-        yield len(planes)
 
+class ZarrWriter:
+    """Writes every chunk, also those of zeros, so that a reader can tell when one has been lost."""
 
-def open_export(folder: Path) -> Stack:
-    import zarr
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
 
-    array = zarr.open_array(str(folder / "0"), mode="r")
-    frames, channels, pages, *shape = array.shape
-    description = json.loads((folder / ".zattrs").read_bytes())[_KEY]
-    return Stack(
-        folder,
-        lambda t, c, z: np.asarray(array[t, c, z]),
-        tuple(shape),
-        array.dtype,
-        frames,
-        channels,
-        pages,
-        description=description,
-    )
+    def create(self, draft: Path) -> None:
+        import zarr  # slow to import
+
+        contents = self.contents
+        attributes = {"multiscales": [self._multiscale()], KEY: contents.description}
+        zarr.create_group(str(draft), zarr_format=2, attributes=attributes, overwrite=True).create_array(
+            "0",
+            shape=(contents.frames, len(contents.sample_labels), contents.pages, *contents.plane_shape),
+            chunks=(1, 1, 1, *contents.plane_shape),
+            dtype=contents.result.data.dtype,
+            chunk_key_encoding={"name": "v2", "separator": "/"},
+        )
+
+    def fill(self, draft: Path, frames: range) -> Generator[int, None, None]:
+        import zarr
+
+        array = zarr.open_array(str(draft / "0"), mode="r+").with_config({"write_empty_chunks": True})
+        samples = len(self.contents.samples)
+        for block in self.contents.blocks(frames):
+            count, _, pages = block.planes.shape[:3]
+            planes = np.moveaxis(block.planes, -1, 2).reshape(count, -1, pages, *self.contents.plane_shape)
+            channels = slice(block.c * samples, block.c * samples + planes.shape[1])
+            array[block.t : block.t + count, channels, block.z : block.z + pages] = planes
+            yield block.plane_count
+
+    def finish(self, draft: Path, path: Path) -> None:
+        """Name the channels, and give each its display range."""
+        import zarr
+
+        group = zarr.open_group(str(draft), mode="r+")
+        array = zarr.open_array(str(draft / "0"), mode="r")
+
+        def stored_plane(channel: int, t: int, z: int) -> NDArray:
+            return np.asarray(array[t, channel, z])
+
+        channels = []
+        samples = self.contents.samples * self.contents.channels
+        for channel, label in enumerate(self.contents.sample_labels):
+            start, end = self.contents.display_range(partial(stored_plane, channel))
+            limits = np.iinfo(array.dtype) if array.dtype.kind in "ui" else None
+            window = {"start": start, "end": end, "min": start, "max": end}
+            if limits:
+                window |= {"min": min(limits.min, start), "max": max(limits.max, end)}
+            colour = _COLOURS.get(samples[channel], "FFFFFF")
+            channels.append({"label": label or f"channel {channel}", "color": colour, "window": window, "active": True})
+        group.attrs["omero"] = {"version": "0.4", "channels": channels}
+        put_in_place(draft, path)
+
+    def _multiscale(self) -> dict[str, Any]:
+        from yaozarrs import DimSpec, v04
+
+        axes = []
+        for letter in "TCZYX":
+            if scale := self.contents.scale(letter):
+                unit = "second" if letter == "T" else "micrometer"
+                axes.append(DimSpec(name=letter.lower(), unit=unit, scale=scale.step, translation=scale.origin))
+            else:
+                axes.append(DimSpec(name=letter.lower()))
+        multiscale = v04.Multiscale.from_dims(axes, name=self.contents.result.name)
+        return multiscale.model_dump(mode="json", exclude_none=True)

@@ -1,121 +1,108 @@
-"""Reading TIFF files a page at a time: plain, ImageJ (also over 4 GB), OME and Micro-Manager."""
+"""Reading TIFF files a page at a time: plain, ImageJ (also over 4 GB) and OME."""
 
-import json
 import math
-import struct
 import threading
 import weakref
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
 from numpy.typing import NDArray
-from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
-from ...core.errors import LapepiError
-from ..problems import SeveralSeries, check_size, reading
+from ..problems import check_size
 from ..stack import Stack
+from .axes import Index, choose, micrometres, names_if_complete, seconds, stack_along
+from .imagej_reading import with_imagej_header
+from .micro_manager import is_acquisition, open_acquisition
+from .orientation import ORIENTATION_TAG, upright
+from .tiff_pages import as_recorded
 
-INFO_KEY = "napari-lapepi = "
-"""Starts the line of ImageJ's "Info" that describes one of our exports."""
-
-_POSITIONS = "RPM"
-_MICROMETRES = {"um": 1, "µm": 1, "μm": 1, "\\u00b5m": 1, "micron": 1, "microns": 1, "nm": 1e-3, "mm": 1e3}
-_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "min": 60, "h": 3600}
-_CUT_SHORT = (
-    "It holds fewer pictures than its header says, so it was cut short or lacks its other files: copy it again."
-)
+_POSITION_AXES = "RPM"
+"""tifffile's letters for regions, phases and mosaic tiles, under which it lists stage positions."""
+_FINEST_PRINT = 500
+"""Pixels a centimetre. Up to here, a resolution is a size for printing, such as 300 dpi, and not the specimen's."""
 
 
 def open_tiff(path: Path, choice: int | None) -> Stack:
     file = TiffFile(path)
     try:
-        stack = _stack(path, file, choice)
+        check_size(file.pages.first.imagelength, file.pages.first.imagewidth)
+        stack = open_acquisition(path, file, choice) if is_acquisition(path, file) else _open_series(path, file, choice)
     except BaseException:
         file.close()
         raise
     weakref.finalize(stack.plane, file.close)
-    return stack
+    return upright(stack, file.pages.first.tags.valueof(ORIENTATION_TAG, 1))
 
 
-def _stack(path: Path, file: TiffFile, choice: int | None) -> Stack:
-    imagej = file.imagej_metadata or {}
-    check_size(file.pages.first.imagelength, file.pages.first.imagewidth, int(imagej.get("images", 1)))
-    series, fixed = _choose(path, file, choice)
+def _open_series(path: Path, file: TiffFile, choice: int | None) -> Stack:
+    check_size(1, 1, int((file.imagej_metadata or {}).get("images", 1)))
+    stated, position = choose(path, _options(file), choice)
+    series, notes = as_recorded(file, stated)
     page_shape = series.keyframe.shape
-    axes = series.axes
-    colour = "S" in axes and series.keyframe.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    sizes = dict(enumerate(series.shape))
-    picture_axes = [axes.index(axis) for axis in "YX" + "S" * colour]
-    plane_shape = tuple(sizes.pop(axis) for axis in picture_axes)
-    check_size(plane_shape[0], plane_shape[1], math.prod(sizes.values()))
-    _check_complete(file, series, imagej)
-
-    roles = {axis: axes[axis] if axes[axis] in "TC" else "Z" for axis in sizes if axis not in fixed}
-    shapes = {role: [sizes[axis] for axis in roles if roles[axis] == role] for role in "TCZ"}
-    paged = len(axes) - next(
-        n for n in range(len(axes) + 1) if math.prod(series.shape[len(axes) - n :]) == math.prod(page_shape)
-    )
+    # The first axes count pages, and the others lie within one.
+    paged = max(n for n in range(series.ndim) if math.prod(series.shape[n:]) == math.prod(page_shape))
     lock = threading.Lock()
 
-    def plane(t: int, c: int, z: int) -> NDArray:
-        place = dict(fixed)
-        for role, index in zip("TCZ", (t, c, z), strict=True):
-            members = [axis for axis in roles if roles[axis] == role]
-            place |= dict(zip(members, map(int, np.unravel_index(index, shapes[role])), strict=True)) if members else {}
-        at: Any = tuple(place.get(axis, slice(None)) for axis in range(len(axes)))
-        number = int(np.ravel_multi_index(at[:paged], series.shape[:paged])) if paged else 0
-        with lock, reading(path):
-            picture = _page(file, series, number).reshape(series.shape[paged:])[at[paged:]]
-        if colour:
-            return np.moveaxis(picture, sorted(picture_axes).index(picture_axes[2]), -1)[..., :3]
-        return picture
+    def read(index: Index) -> NDArray:
+        number = 0
+        for at, length in zip(index[:paged], series.shape, strict=False):
+            number = number * length + at
+        with lock:
+            return _page(file, series, number).reshape(series.shape[paged:])[index[paged:]]
 
-    frames, channels, pages = (math.prod(shapes[role]) for role in "TCZ")
-    grid = (shapes["Z"][0], shapes["Z"][1]) if len(shapes["Z"]) == 2 else None
-    shape = plane_shape[:2] + (3,) * colour
-    files = len({page.parent.filename for page in series if page}) if series.is_multifile else 1
-    return Stack(
-        path, plane, shape, series.dtype, frames, channels, pages, grid, files=files, **_details(file, series, imagej)
+    sources = [path]
+    if series.is_multifile:
+        sources += [path.with_name(page.parent.filename) for page in series if page]
+    stack = stack_along(
+        path,
+        _letters(series),
+        series.shape,
+        series.dtype,
+        read,
+        position,
+        pixel_size=_pixel_size(series.keyframe),
+        sources=tuple(dict.fromkeys(sources)),
+        notes=notes,
     )
+    if stated.kind == "ome":
+        return _with_ome_header(stack, file, file.series.index(stated))
+    return with_imagej_header(stack, file) if file.is_imagej else stack
 
 
-def _choose(path: Path, file: TiffFile, choice: int | None) -> tuple[TiffPageSeries, dict[int, int]]:
-    """A series and, where it holds several stage positions, the index on that axis."""
+def _options(file: TiffFile) -> list[tuple[str, tuple[TiffPageSeries, int]]]:
+    """Each series and stage position, after its label."""
     found = [series for series in file.series if not series.keyframe.is_reduced]
-    if len(found) > 1 and not file.is_ome and len({(s.shape, s.dtype) for s in found}) == 1 and len(found[0]) == 1:
-        pages = [series.keyframe for series in found]  # a stack that was appended page by page
+    alike = len({(series.shape, series.dtype) for series in found}) == 1
+    if len(found) > 1 and alike and not file.is_ome and len(found[0]) == 1:  # a stack that was appended page by page
+        pages = [series.keyframe for series in found]
         found = [TiffPageSeries(pages, (len(pages), *found[0].shape), found[0].dtype, "I" + found[0].axes, parent=file)]
-    options: list[tuple[str, TiffPageSeries, dict[int, int]]] = []
+    options = []
     for series in found:
-        label = f"{series.name or 'series'} {'×'.join(map(str, series.shape[::-1]))}"
-        axis = next((series.axes.index(axis) for axis in _POSITIONS if axis in series.axes), None)
-        if axis is None:
-            options.append((label, series, {}))
+        letters = _letters(series)
+        if "P" in letters:
+            count = series.shape[letters.index("P")]
+            check_size(1, 1, count)
+            options += [(f"position {position}", (series, position)) for position in range(count)]
         else:
-            check_size(1, 1, series.shape[axis])
-            options += [(f"position {index}", series, {axis: index}) for index in range(series.shape[axis])]
-    if (choice is None and len(options) > 1) or (choice or 0) >= len(options):
-        raise SeveralSeries(path, [label for label, _, _ in options])
-    return options[choice or 0][1:]
+            size = "×".join(map(str, reversed(series.shape)))
+            options.append((f"{series.name or 'series'} {size}", (series, 0)))
+    return options
 
 
-def _check_complete(file: TiffFile, series: TiffPageSeries, imagej: dict[str, Any]) -> None:
-    """tifffile only logs these faults, and would go on with fewer pages or with blank ones."""
-    handle = file.filehandle
-    if series.dataoffset is not None:
-        if series.dataoffset + series.nbytes > handle.size:
-            raise LapepiError(_CUT_SHORT)
-    elif series.kind in ("ome", "mmstack"):
-        if any(page is None for page in series):
-            raise LapepiError(_CUT_SHORT)
-    else:
-        handle.seek(file.pages.next_page_offset or 0)
-        if struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0]:
-            raise LapepiError(_CUT_SHORT)
-    if series.kind not in ("ome", "mmstack") and series.size // series.keyframe.size < int(imagej.get("images", 1)):
-        raise LapepiError(_CUT_SHORT)
+def _letters(series: TiffPageSeries) -> str:
+    """The series' axes, as `stack_along` names them. Samples are pages, unless they are colours or transparency."""
+    page = series.keyframe
+    colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    grey_with_alpha = page.samplesperpixel == 2 and any(kind != EXTRASAMPLE.UNSPECIFIED for kind in page.extrasamples)
+    kept = "TCYXS" if colour or grey_with_alpha else "TCYX"
+    letters = [letter if letter in kept else "Z" for letter in series.axes]
+    positions = [axis for axis, letter in enumerate(series.axes) if letter in _POSITION_AXES]
+    if positions:
+        letters[positions[0]] = "P"
+    return "".join(letters)
 
 
 def _page(file: TiffFile, series: TiffPageSeries, number: int) -> NDArray:
@@ -124,29 +111,48 @@ def _page(file: TiffFile, series: TiffPageSeries, number: int) -> NDArray:
         return file.filehandle.read_array(file.byteorder + series.dtype.char, series.keyframe.size)
     page = series[number]
     assert page is not None
-    if page.parent.filehandle.closed:  # another file of the series
-        page.parent.filehandle.open()
-        try:
-            return page.asarray()
-        finally:
-            page.parent.filehandle.close()
-    return page.asarray()
+    handle = page.parent.filehandle
+    if not handle.closed:
+        return page.asarray()
+    handle.open()  # another file of the series
+    try:
+        return page.asarray()
+    finally:
+        handle.close()
 
 
-def _details(file: TiffFile, series: TiffPageSeries, imagej: dict[str, Any]) -> dict[str, Any]:
-    if series.kind == "ome":
-        image = ElementTree.fromstring(file.ome_metadata or "").findall(".//{*}Pixels")[file.series.index(series)]
-        size = float(image.get("PhysicalSizeX", 0)) * _MICROMETRES.get(image.get("PhysicalSizeXUnit", "µm"), 0)
-        interval = float(image.get("TimeIncrement", 0)) * _SECONDS.get(image.get("TimeIncrementUnit", "s"), 0)
-        names = tuple(channel.get("Name", "") for channel in image.findall("{*}Channel"))
-        return {"pixel_size": size or None, "frame_interval": interval or None, "channel_names": names * all(names)}
-    size = _MICROMETRES.get(str(imagej.get("unit")).lower(), 0) / (series.keyframe.resolution[0] or math.inf)
-    interval = float(imagej.get("finterval", 0)) * _SECONDS.get(imagej.get("tunit", "s"), 0)
-    ours = [
-        line.removeprefix(INFO_KEY) for line in str(imagej.get("Info", "")).splitlines() if line.startswith(INFO_KEY)
+def _pixel_size(page: TiffPage) -> float | None:
+    if page.resolutionunit == RESUNIT.CENTIMETER and page.resolution[0] > _FINEST_PRINT:
+        return micrometres(1 / page.resolution[0], "cm")
+    return None
+
+
+def _with_ome_header(stack: Stack, file: TiffFile, number: int) -> Stack:
+    pixels = ElementTree.fromstring(file.ome_metadata or "").findall(".//{*}Pixels")[number]
+
+    def length(name: str) -> float | None:
+        return micrometres(pixels.get(name), pixels.get(f"{name}Unit", "µm"))
+
+    interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s")) or _stamped_interval(pixels)
+    names = [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+    return replace(
+        stack,
+        pixel_size=length("PhysicalSizeX"),
+        z_spacing=length("PhysicalSizeZ"),
+        frame_interval=interval,
+        timed=interval is not None,
+        channel_names=names_if_complete(names, stack.channels),
+    )
+
+
+def _stamped_interval(pixels: Any) -> float | None:
+    """The mean time between frames, from the time stamps of their first planes."""
+    firsts = [
+        plane
+        for plane in pixels.findall("{*}Plane[@DeltaT]")
+        if plane.get("TheZ", "0") == "0" and plane.get("TheC", "0") == "0"
     ]
-    return {
-        "pixel_size": size or None,
-        "frame_interval": interval or None,
-        "description": json.loads(ours[0]) if ours else None,
-    }
+    if len(firsts) < 2:
+        return None
+    stamps = [float(plane.get("DeltaT")) for plane in firsts]
+    return seconds((max(stamps) - min(stamps)) / (len(stamps) - 1), firsts[0].get("DeltaTUnit", "s"))

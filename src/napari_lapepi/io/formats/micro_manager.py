@@ -1,0 +1,219 @@
+"""Micro-Manager's acquisitions, as image stack files (MMStack) or NDTiff, in one file or several.
+
+Their headers count what was planned, so they are read by their index of what was recorded.
+"""
+
+import json
+import math
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+from tifffile import TiffFile, TiffFrame, TiffPage, read_micromanager_metadata, read_ndtiff_index
+
+from ...core.errors import LapepiError
+from ..problems import CUT_SHORT, FileProblem, reading, stopped_early
+from ..stack import Stack
+from .axes import Index, choose, micrometres, names_if_complete, seconds, stack_along
+from .tiff_pages import named_files
+
+NDTIFF_INDEX = "NDTiff.index"
+
+_STACK_AXES = ("channel", "z", "time", "position")
+"""In the order of an MMStack's index."""
+_STACK_KEYS = ("ChannelIndex", "SliceIndex", "FrameIndex", "PositionIndex")
+_LETTERS = {"time": "T", "channel": "C"}
+_METADATA_TAG = 51123
+_INDEX_MARK = (54773648).to_bytes(4, "little")
+"""Follows the TIFF header of an MMStack."""
+_LATE = 1.05
+"""A camera that cannot keep up takes longer than the planned interval. Above this ratio, the time stamps count."""
+
+
+class _Picture(NamedTuple):
+    place: dict[str, Any]
+    """Its number or name along each axis."""
+    file: Path
+    offset: int
+    """Of its TIFF page in an MMStack, and of its pixels in an NDTiff."""
+    metadata: tuple[int, int] | None = None
+    """The offset and length of its JSON, in an NDTiff."""
+
+
+def is_acquisition(path: Path, file: TiffFile) -> bool:
+    if file.is_ndtiff:
+        return path.with_name(NDTIFF_INDEX).exists()
+    return file.is_micromanager and "Frames" in _header(path).get("Summary", {})
+
+
+def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
+    """The acquisition of which `path` is any one file."""
+    summary = _header(path).get("Summary", {})
+    recorded = list(_ndtiff_pictures(path.parent)) if file.is_ndtiff else _stack_pictures(path, file, summary)
+    reader = _Reader(recorded, file.pages.first.nbytes)
+    positions = _values(recorded, "position")
+    position = choose(path, [(f"position {position}", position) for position in positions], choice)
+    pictures = [picture for picture in recorded if picture.place.get("position", 0) == position]
+
+    names = ["time", *sorted({name for picture in pictures for name in picture.place} - {"time", "position"})]
+    values = {name: _values(pictures, name) for name in names}
+    by_place = {tuple(picture.place.get(name, 0) for name in names): picture for picture in pictures}
+    left_over = _unfinished(by_place, values, first_time=None if file.is_ndtiff else 0)
+    if left_over:
+        values["time"].pop()
+
+    def picture_at(index: Index) -> _Picture:
+        return by_place[tuple(values[name][at] for name, at in zip(names, index, strict=False))]
+
+    first = file.pages.first
+    axes = "".join(_LETTERS.get(name, "Z") for name in names) + first.axes
+    shape = (*map(len, values.values()), *first.shape)
+    stack = stack_along(path, axes, shape, first.dtype, lambda index: reader.pixels(picture_at(index)))
+    ends = [reader.metadata(picture_at((t, *[0] * len(names)))) for t in (0, -1)]
+    channels = values.get("channel", [])
+    planned_names = dict(enumerate(summary.get("ChNames", ())))
+    channel_names = [name if isinstance(name, str) else planned_names.get(name) for name in channels]
+    sources = (*reader.files, path.with_name(NDTIFF_INDEX)) if file.is_ndtiff else tuple(reader.files)
+    return replace(
+        stack,
+        pixel_size=micrometres(ends[0].get("PixelSizeUm") or summary.get("PixelSize_um"), "um"),
+        frame_interval=_interval(summary, ends, stack.frames),
+        timed=stack.frames > 1,
+        z_spacing=micrometres(summary.get("z-step_um"), "um") if stack.pages > 1 else None,
+        channel_names=names_if_complete(channel_names, stack.channels),
+        sources=sources,
+        notes=tuple(stopped_early(stack.frames, int(summary.get("Frames", 0)), left_over)),
+    )
+
+
+def _values(pictures: list[_Picture], axis: str) -> list[Any]:
+    """The numbers along an axis in ascending order, or the names in the order of recording."""
+    values = list(dict.fromkeys(picture.place.get(axis, 0) for picture in pictures))
+    return values if any(isinstance(value, str) for value in values) else sorted(values)
+
+
+def _unfinished(by_place: dict[tuple, _Picture], values: dict[str, list[Any]], first_time: int | None) -> int:
+    """How many pictures a last, unfinished time point has. A gap before it is refused."""
+    times = values["time"]
+    whole = math.prod(len(along) for name, along in values.items() if name != "time")
+    counts = Counter(place[0] for place in by_place)
+    for time in range(times[0] if first_time is None else first_time, max(times[-1], times[0] + 1)):
+        if counts[time] < whole:
+            raise LapepiError(
+                f"Time point {time} has {counts[time]} of its {whole} pictures: put all files of the acquisition in "
+                "one folder or, if a channel skips frames or slices, save each channel by itself."
+            )
+    return counts[times[-1]] % whole
+
+
+def _interval(summary: dict[str, Any], ends: list[dict[str, Any]], frames: int) -> float | None:
+    planned = seconds(summary.get("Interval_ms"), "ms")
+    stamps = [metadata.get("ElapsedTime-ms") for metadata in ends]
+    if frames < 2 or stamps[0] is None or stamps[1] is None:
+        return planned
+    measured = seconds((float(stamps[1]) - float(stamps[0])) / (frames - 1), "ms")
+    return measured if measured and measured > _LATE * (planned or 0) else planned
+
+
+def _header(path: Path, key: str = "Summary") -> dict[str, Any]:
+    with path.open("rb") as handle:
+        return read_micromanager_metadata(handle, {key})
+
+
+def _ndtiff_pictures(folder: Path) -> Iterator[_Picture]:
+    for place, name, offset, *_, metadata_offset, metadata_length, _ in read_ndtiff_index(folder / NDTIFF_INDEX):
+        yield _Picture(place, folder / Path(name).name, offset, (metadata_offset, metadata_length))
+
+
+def _stack_pictures(path: Path, file: TiffFile, summary: dict[str, Any]) -> list[_Picture]:
+    """The pictures of all files that have the same summary. Names count only where those files overlap."""
+    parts = [other for other in sorted(path.parent.iterdir()) if _has_summary(other, summary)]
+    pictures = [picture for part in parts for picture in _indexed(part)]
+    if _repeated(pictures):
+        pictures = [picture for picture in pictures if _name_parts(picture.file)[0] == _name_parts(path)[0]]
+    if repeated := _repeated(pictures):
+        raise LapepiError(f"{repeated[0].name} and {repeated[1].name} hold the same time points: remove the copy.")
+    # A header that was finished names all files, so that a lost last one does not pass for a run that was stopped.
+    endings = {_name_parts(picture.file)[1] for picture in pictures}
+    for name in sorted(named_files(file)):
+        ending = _name_parts(Path(name))[1]
+        if ending not in endings and ending.rpartition("_")[0] in endings - {""}:
+            raise LapepiError(f"It goes on in {name}, which is missing: put that beside it.")
+    return pictures
+
+
+def _name_parts(path: Path) -> tuple[str, str]:
+    """("run", "_pos0_1") from run_MMStack_Pos0_1.ome.tif."""
+    prefix, _, ending = path.stem.casefold().removesuffix(".ome").partition("_mmstack")
+    return prefix, ending
+
+
+def _has_summary(path: Path, summary: dict[str, Any]) -> bool:
+    if path.suffix.lower() not in (".tif", ".tiff") or path.name.startswith(".") or not path.is_file():
+        return False
+    with path.open("rb") as handle:
+        is_stack = handle.read(12)[8:] == _INDEX_MARK
+    return is_stack and _header(path).get("Summary") == summary
+
+
+def _repeated(pictures: list[_Picture]) -> tuple[Path, Path] | None:
+    """Two files that hold a picture for the same place."""
+    files: dict[tuple, Path] = {}
+    for picture in pictures:
+        first = files.setdefault(tuple(picture.place.values()), picture.file)
+        if first != picture.file:
+            return first, picture.file
+    return None
+
+
+def _indexed(path: Path) -> list[_Picture]:
+    with reading(path):
+        index = _header(path, "IndexMap").get("IndexMap")
+        rows = [] if index is None else [row for row in index.tolist() if row[-1]]
+        if not rows:  # Micro-Manager crashed before it wrote the index, but each page says where it belongs
+            with TiffFile(path) as file:
+                for page in file.pages:
+                    metadata = page.aspage().tags[_METADATA_TAG].value
+                    metadata.setdefault("FrameIndex", metadata.get("Frame", 0))
+                    rows.append([*(int(metadata.get(key, 0)) for key in _STACK_KEYS), page.offset])
+    return [_Picture(dict(zip(_STACK_AXES, row, strict=False)), path, row[-1]) for row in rows]
+
+
+class _Reader:
+    """Opens a file only while it reads from it, for an acquisition may have hundreds."""
+
+    def __init__(self, pictures: list[_Picture], picture_bytes: int) -> None:
+        self.files: dict[Path, TiffFile] = {}
+        self._lock = threading.Lock()
+        last = {picture.file: picture for picture in sorted(pictures, key=lambda picture: picture.offset)}
+        for path, picture in sorted(last.items()):
+            if not path.exists():
+                raise LapepiError(f"It goes on in {path.name}, which is missing: put that beside it, under that name.")
+            if picture.offset + picture_bytes > path.stat().st_size:
+                raise FileProblem(path, CUT_SHORT)
+            with reading(path), TiffFile(path) as file:
+                self.files[path] = file
+
+    def pixels(self, picture: _Picture) -> NDArray:
+        file = self.files[picture.file]
+        first = file.pages.first
+        with self._lock, file.filehandle as handle:
+            handle.open()
+            if picture.metadata:
+                handle.seek(picture.offset)
+                return handle.read_array(file.byteorder + first.dtype.char, first.size).reshape(first.shape)
+            return TiffFrame(file, 1, offset=picture.offset, keyframe=first).asarray()
+
+    def metadata(self, picture: _Picture) -> dict[str, Any]:
+        file = self.files[picture.file]
+        with self._lock, file.filehandle as handle:
+            handle.open()
+            if picture.metadata:
+                handle.seek(picture.metadata[0])
+                return json.loads(handle.read(picture.metadata[1]).rstrip(b"\0") or "{}")
+            handle.seek(picture.offset)
+            return TiffPage(file, 1).tags.valueof(_METADATA_TAG, {})
