@@ -1,8 +1,12 @@
+import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 from hypothesis import HealthCheck, Phase, settings
 
+from napari_lapepi import read
 from napari_lapepi.cli import main
 
 settings.register_profile(
@@ -48,3 +52,16 @@ def cli(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def phantom(raw, tmp_path):
+    """Opens a frame that another program made of a known volume, and gives the light field and the stored case."""
+
+    def opened(name):
+        case = np.load(raw.parent / f"phantoms/{name}.npz")
+        hints = json.loads(str(case["hints"]))
+        tifffile.imwrite(tmp_path / "phantom.tif", case["frame"])
+        return read(tmp_path / "phantom.tif", **hints), case
+
+    return opened

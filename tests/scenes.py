@@ -28,3 +28,15 @@ def slats(shape=(48, 64)):
     y, x = np.indices(shape, np.float32)
     phases = [(x + 1.5 * u + 0.23 * y + 0.002 * y**2) * 2 * np.pi / 11.3 for u in range(7)]
     return (0.5 + 0.4 * np.tanh(5 * np.sin([phases]))).astype(np.float32)
+
+
+def sphere(radius):
+    """9×9 views of a hollow, glowing sphere in the focal plane of a 60×/1.2 objective. Its radius is in µm."""
+    from napari_lapepi.simulation.specimens import WATER_60X, render_beads
+
+    count = 3000
+    height = np.linspace(-1, 1, count)
+    around = np.sqrt(1 - height**2) * np.exp(1j * np.pi * (3 - 5**0.5) * np.arange(count))
+    across = 15 + around * radius / WATER_60X.pixel_size + 15j
+    points = np.c_[radius * height, across.real, across.imag, np.ones(count)]
+    return render_beads(points, WATER_60X, 9, (31, 31), width=0.6)

@@ -16,13 +16,8 @@ from ..core.errors import LapepiError
 if TYPE_CHECKING:
     import torch
 
-DeviceName = Annotated[
-    str,
-    Field(
-        pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$",
-        description="Where to compute: auto takes a GPU that works, and else the CPU. Or cpu, cuda, cuda:N or mps.",
-    ),
-]
+DEVICE_HELP = "Where to compute: auto takes a GPU that works, and else the CPU. Or cpu, cuda, cuda:N or mps."
+DeviceName = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", title="Device", description=DEVICE_HELP)]
 """The type of every step's `device` setting."""
 
 _TURN = threading.RLock()

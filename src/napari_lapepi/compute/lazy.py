@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..core.arrays import Array
-from ..core.errors import LapepiError
+from ..core.errors import TooLarge
 from .memory import fits_in_memory, size_in_words
 from .progress import Progress, no_progress
 
@@ -37,7 +37,7 @@ def eager_array(
     """Like `lazy_array`, but all pieces are fetched now, in order."""
     size = math.prod(outer + inner) * np.dtype(dtype).itemsize
     if not fits_in_memory(size):
-        raise LapepiError(
+        raise TooLarge(
             f"The result takes {size_in_words(size)}, more than the free memory: "
             "use lazy=True, or the command, which streams to disk."
         )

@@ -5,6 +5,10 @@ class LapepiError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy, and is fit to show to a user."""
 
 
+class TooLarge(LapepiError):
+    """A result that does not fit in memory. It can still be made lazily."""
+
+
 class Cancelled(Exception):
     """Raised from a progress callback to stop the work."""
 

@@ -36,6 +36,8 @@ class LightField(Result):
         The instrument. It gives `pixel_size` by default.
     calibration
         How the views were cut from the camera's frames, if they were.
+    hints
+        How it was read, with all that the reader decided, so that other frames can be read alike.
     black_level
         The counts that each channel of `data` has without light, where opening could measure them.
     uncertainty
@@ -59,6 +61,7 @@ class LightField(Result):
     geometry: Geometry = field(default_factory=Geometry)
     optics: AnyOptics | None = None
     calibration: Validated | None = None
+    hints: Validated | None = None
     black_level: tuple[float, ...] | None = None
     uncertainty: "LightField | None" = None
 

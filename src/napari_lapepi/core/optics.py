@@ -13,11 +13,11 @@ Wavelength = Annotated[float, Field(ge=200, le=2500)]
 class _Instrument(Validated):
     """What all kinds of optics have."""
 
-    magnification: float = Field(ge=0.001, le=1000)
+    magnification: float = Field(ge=0.001, le=1000, title="Magnification")
     """Magnification from the specimen to the microscope's image plane."""
-    medium_index: float = Field(1.0, ge=1, le=2)
+    medium_index: float = Field(1.0, ge=1, le=2, title="Immersion index")
     """Refractive index of the immersion medium."""
-    wavelength: Wavelength | tuple[Wavelength, ...] | None = None
+    wavelength: Wavelength | tuple[Wavelength, ...] | None = Field(None, title="Wavelength (nm)")
     """Wavelength of the recorded light in nm: one for all channels, or one for each."""
 
     def wavelength_of(self, channel: int) -> float | None:
@@ -34,11 +34,11 @@ class _Instrument(Validated):
 class _Microscope(_Instrument):
     """An objective with an array of small lenses behind it."""
 
-    pitch: float = Field(ge=1, le=100_000)
+    pitch: float = Field(ge=1, le=100_000, title="Lenslet pitch (µm)")
     """Distance between neighbouring lenslets, in µm."""
-    focal_length: float = Field(ge=10, le=1_000_000)
+    focal_length: float = Field(ge=10, le=1_000_000, title="Lenslet focal length (µm)")
     """Focal length of a lenslet, in µm."""
-    na: float = Field(gt=0, le=1.8)
+    na: float = Field(gt=0, le=1.8, title="NA")
     """Numerical aperture of the objective."""
 
     @model_validator(mode="after")
@@ -70,7 +70,7 @@ class Optics(_Microscope):
     """
 
     kind: Literal["lenslet"] = "lenslet"
-    sensor_pitch: float | None = Field(None, gt=0, le=1000)
+    sensor_pitch: float | None = Field(None, gt=0, le=1000, title="Camera pixel (µm)")
     """Width of a camera pixel in µm, as seen at the lenslets."""
 
     @property
@@ -101,9 +101,9 @@ class FourierOptics(_Microscope):
     """
 
     kind: Literal["fourier"] = "fourier"
-    fourier_focal_length: float = Field(ge=1000, le=10_000_000)
+    fourier_focal_length: float = Field(ge=1000, le=10_000_000, title="Fourier lens (µm)")
     """Focal length of the lens that images the pupil onto the lenses, in µm."""
-    sensor_pitch: float = Field(gt=0, le=1000)
+    sensor_pitch: float = Field(gt=0, le=1000, title="Camera pixel (µm)")
     """Width of a camera pixel, in µm."""
 
     def __str__(self) -> str:
@@ -129,11 +129,11 @@ class CameraOptics(_Instrument):
     """
 
     kind: Literal["cameras"] = "cameras"
-    baseline: float = Field(gt=0)
+    baseline: float = Field(gt=0, title="Baseline (µm)")
     """Distance between neighbouring cameras, in µm."""
-    distance: float = Field(gt=0)
+    distance: float = Field(gt=0, title="Distance (µm)")
     """Distance from the cameras to the plane where their views agree, in µm."""
-    sensor_pitch: float = Field(gt=0, le=1000)
+    sensor_pitch: float = Field(gt=0, le=1000, title="Camera pixel (µm)")
     """Width of a camera pixel, in µm."""
 
     def __str__(self) -> str:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 """Of the description that exports carry."""
 
+_AXIS_WORDS = {"T": "time points", "C": "channels", "N": "cells"}
 _COLOURS = ("red", "green", "blue", "alpha")
 
 
@@ -100,6 +101,21 @@ class Result:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {self.axes} {self.data.shape}, {self.data.dtype}>"
+
+    def __str__(self) -> str:
+        parts = [f"{self.length(axis):,} {words}" for axis, words in _AXIS_WORDS.items() if axis in self.axes]
+        if "V" in self.axes:
+            parts.append(f"{self.length('V')}×{self.length('U')} views")
+        if "Z" in self.axes and self.length("Z") > 1:
+            depths = self.axis("Z")
+            parts.append(
+                f"{self.length('Z')} planes from {depths.values[0]:.3g} to {depths.values[-1]:.3g} {depths.unit}"
+            )
+        if "Y" in self.axes:
+            parts.append(f"{self.length('X')}×{self.length('Y')} px")
+        if self.settings and "device" in self.settings:
+            parts.append(f"made on {self.settings['device']}")
+        return f"{self.name}: {', '.join(parts)}"
 
     @property
     def rgb(self) -> bool:

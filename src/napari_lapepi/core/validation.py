@@ -1,6 +1,8 @@
 """The base of all settings objects: immutable, strict about names, and failing with one plain sentence."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -8,23 +10,31 @@ from .errors import LapepiError
 
 
 class Validated(BaseModel):
+    """Settings that are checked when they are made. A field's docstring is its help in commands and forms."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     def __init__(self, /, **values: Any) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
-            problem = error.errors()[0]
-            name = ".".join(map(str, problem["loc"][:1]))
-            if problem["type"] == "value_error":
-                message = str(problem["ctx"]["error"])
-            elif problem["type"] == "extra_forbidden":
-                message = f"There is no setting {name!r}: choose from {', '.join(type(self).model_fields)}."
-            elif problem["type"] == "missing":
-                message = f"{name} is missing: give a value for it."
-            else:
-                message = f"{name}={problem['input']!r} is not valid: {problem['msg'][0].lower()}{problem['msg'][1:]}."
-            raise LapepiError(message) from None
+            raise LapepiError(self._in_words(error)) from None
+
+    @classmethod
+    def _in_words(cls, error: ValidationError) -> str:
+        problem = error.errors()[0]
+        name = problem["loc"][0] if problem["loc"] else ""
+        if problem["type"] == "value_error":
+            return str(problem["ctx"]["error"])
+        if problem["type"] == "extra_forbidden":
+            return f"There is no setting {name!r}: choose from {', '.join(cls.model_fields)}."
+        if problem["type"] == "missing" and len(problem["loc"]) == 1:
+            missing = [str(other["loc"][0]) for other in error.errors() if other["type"] == "missing"]
+            if len(missing) > 1:
+                return f"{', '.join(missing[:-1])} and {missing[-1]} are missing: give a value for each."
+            return f"{name} is missing: give a value for it."
+        rule = "it has too few values" if problem["type"] == "missing" else problem["msg"]
+        return f"{name}={problem['input']!r} is not valid: {rule[0].lower()}{rule[1:]}."
 
     def updated(self, **changes: Any) -> Self:
         """A validated copy with some values changed."""
@@ -33,3 +43,33 @@ class Validated(BaseModel):
     def chosen(self) -> dict[str, Any]:
         """The values that differ from the defaults, as plain JSON types."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+    @classmethod
+    def flag(cls, name: str) -> str:
+        """A field's name on the command line, without the dashes in front."""
+        extra = cls.model_fields[name].json_schema_extra
+        if isinstance(extra, dict) and "flag" in extra:
+            return str(extra["flag"])
+        return name.replace("_", "-")
+
+    @classmethod
+    def types_of(cls, name: str) -> list[Any]:
+        """The types that a field may have, but for None."""
+        return list(_alternatives(cls.model_fields[name].annotation))
+
+    @classmethod
+    def takes_a_file(cls, name: str) -> bool:
+        """Whether there is such a field, and it may name a file."""
+        return name in cls.model_fields and Path in cls.types_of(name)
+
+
+def _alternatives(annotation: Any) -> Iterator[Any]:
+    """The members of a union, without their constraints."""
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from _alternatives(get_args(annotation)[0])
+    elif origin not in (None, tuple, list, dict, Literal):
+        for member in get_args(annotation):
+            yield from _alternatives(member)
+    elif annotation is not type(None):
+        yield annotation

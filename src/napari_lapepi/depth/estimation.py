@@ -1,62 +1,123 @@
-"""Disparity from the views: a plane sweep that hears half-apertures at occlusions, smoothed semi-globally."""
+"""The step that makes depth maps."""
+
+from functools import lru_cache
+from typing import Annotated, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from scipy import ndimage
+from pydantic import Field, model_validator
 
-from ..compute.progress import Progress
+from ..calibration.survey import as_light_field
+from ..compute.devices import DeviceName, choose_device
+from ..compute.lazy import eager_array, lazy_array
+from ..compute.progress import Progress, no_progress, part_of
+from ..core.arrays import Array
+from ..core.depth_map import DepthMap
 from ..core.lightfield import LightField
-from .rays import Rays
-from .survey import grey_views
-from .sweep import Matcher, box, choose, smooth_paths
+from ..core.step import Step
+from ..core.validation import Validated
+from .completion import complete_depth
+from .rays import rays_of
 
-_MOST_VIEWS = 81
-_MOST_PLANES = 160
-_SURE = 0.25
-_MOSTLY_EMPTY = 0.2
+_Disparity = Annotated[float, Field(ge=-1000, le=1000)]
 
 
-def estimate(
-    field: LightField, views: NDArray, rays: Rays, span: tuple[float, float], device: torch.device, progress: Progress
-) -> tuple[NDArray, NDArray]:
-    """The (Y, X) disparity, NaN where unknown, and its confidence, for one time point and channel."""
-    distances = np.linalg.norm(rays.views - field.central_view, axis=1)
-    order = np.argsort(distances, kind="stable")
-    if len(order) > _MOST_VIEWS:  # an even spread, without the dim rim of the pupil
-        order = order[np.linspace(0, 0.8 * (len(order) - 1), _MOST_VIEWS).astype(int)]
-    grey, shifts = grey_views(views, rays.views[order], device), rays.shifts[order]
-    baseline = np.abs(shifts - shifts[0]).max()
-    planes = int(np.clip((span[1] - span[0]) * baseline / 0.4, 16, _MOST_PLANES))
-    disparities = torch.linspace(*span, planes, device=device)
+class DepthSettings(Validated):
+    """The settings of `estimate_depth`."""
 
-    def sweep(coarse: bool) -> tuple[NDArray, NDArray]:
-        matcher = Matcher(grey, shifts, coarse)
-        costs = matcher.volume(disparities, lambda done: progress(coarse * planes + done, 2 * planes))
-        smoothed = smooth_paths(costs, matcher.guide, slope_cost=0.04, jump_cost=1.2)
-        disparity, evidence = choose(costs, disparities, matcher.unmatched, smoothed)
-        # By chance, the best of many planes beats the others by a margin that falls with the number of views.
-        chance = 0.06 + (0.5 if coarse else 0.4) / len(order) ** 0.5
-        confidence = ((box(evidence, 3) - chance) / (0.6 - chance / 2)).clamp(0, 1)
-        return disparity.cpu().numpy(), confidence.cpu().numpy()
+    complete: bool = Field(False, title="Fill unknown pixels", json_schema_extra={"basic": True})
+    """Infer the depth of the specimen's unknown pixels, and mark them. An empty background stays unknown."""
+    flip_z: bool = Field(False, title="Flip Z")
+    """Reverse the sign of depth, which depends on the relay and the camera."""
+    disparities: tuple[_Disparity, _Disparity] | None = Field(None, title="Disparities (px)")
+    """The lowest and the highest disparity to try. By default they are measured."""
+    device: DeviceName = "auto"
 
-    disparity, confidence = sweep(coarse=False)
-    empty = background(views[field.central_view])
-    weak = confidence < _SURE
-    if (weak & ~empty).mean() > 0.02:
-        second, second_confidence = sweep(coarse=True)
-        better = weak & (second_confidence > confidence)
-        disparity, confidence = np.where(better, second, disparity), np.where(better, second_confidence, confidence)
-    progress(2 * planes, 2 * planes)
-    # Matching windows carry a bright structure's evidence some way into the dark around it.
-    confidence[empty & (weak | ~ndimage.binary_dilation(~empty) & (confidence < 2 * _SURE))] = 0
-    return np.where(confidence > 0, ndimage.median_filter(disparity, 5), np.float32("nan")), confidence
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.disparities and self.disparities[0] >= self.disparities[1]:
+            raise ValueError(f"disparities={self.disparities} is not valid: give the lowest, then the highest.")
+        return self
 
 
-def background(view: NDArray) -> NDArray[np.bool_]:
-    """The empty, dark background of a fluorescence image. A few dark spots within a scene are not one."""
-    picture = ndimage.gaussian_filter(np.atleast_3d(view).mean(2, dtype=np.float32), 0.8)
-    black, white = np.percentile(picture, [2, 99.8])
-    noise = np.median(np.abs(picture - ndimage.median_filter(picture, 5)))
-    dark = picture <= black + max(0.06 * (white - black), min(8 * noise, 0.5 * (white - black)))
-    return dark if dark.mean() > _MOSTLY_EMPTY else np.zeros_like(dark)
+_DEFAULTS = DepthSettings()
+
+
+def estimate_depth(
+    field: LightField | Array,
+    *,
+    complete: bool = _DEFAULTS.complete,
+    flip_z: bool = _DEFAULTS.flip_z,
+    disparities: tuple[float, float] | None = _DEFAULTS.disparities,
+    device: str = _DEFAULTS.device,
+    lazy: bool = False,
+    progress: Progress | None = None,
+) -> DepthMap:
+    """Estimate the depth of each pixel of the central view.
+
+    Parameters
+    ----------
+    field
+        A light field in any layout, or a (V, U, Y, X) array.
+    complete
+        Fill the specimen's unknown pixels with `complete_depth`, and mark them as inferred.
+    flip_z
+        Reverse the sign of the depth in µm, which depends on the relay and the camera.
+    disparities
+        The lowest and the highest disparity to try, in pixels for a step between views. By default they are measured.
+    device
+        "auto", "cpu", "cuda", "cuda:N" or "mps".
+    lazy
+        Compute each time point only when it is asked for.
+    progress
+        Called with (done, total). Raise `Cancelled` from it to stop.
+
+    Returns
+    -------
+    DepthMap
+        (Y, X) maps, with time and channels in front: the disparity, its confidence and, with known optics, the
+        depth in µm. Pixels without a single depth are NaN.
+
+    Examples
+    --------
+    >>> import napari_lapepi as lapepi
+    >>> lapepi.estimate_depth(lapepi.sample("beads").select(5)).depth.shape
+    (64, 80)
+    """
+    settings = DepthSettings(complete=complete, flip_z=flip_z, disparities=disparities, device=device)
+    field = as_light_field(field)
+    rays = rays_of(field)
+    where = choose_device(settings.device)
+    from .matching import match_views  # these load PyTorch
+    from .pictures import background, grey_views
+    from .span import specimen_span
+
+    span = settings.disparities or specimen_span(field, where, whole=False)
+    numbers = {index: number for number, index in enumerate(field.indices())}
+    follow = no_progress if lazy or progress is None else progress
+
+    @lru_cache(maxsize=1)  # each of the maps asks for it
+    def maps(index: tuple[int, ...]) -> NDArray:
+        views = field.frame(index)
+        disparity, confidence = match_views(views, rays, span, where, part_of(follow, numbers[index], len(numbers)))
+        inferred = np.zeros(disparity.shape, bool)
+        if settings.complete and not np.isnan(disparity).all():
+            inferred = np.isnan(disparity) & ~background(grey_views(views, rays.views[:1])[0])
+            filled = complete_depth(views[tuple(rays.views[0])], disparity, device=str(where))
+            disparity = np.where(inferred, filled, disparity)
+        quantities = [disparity, confidence, inferred]
+        if rays.micrometres:
+            quantities.append(disparity * (-rays.micrometres if settings.flip_z else rays.micrometres))
+        return np.stack(quantities, -1, dtype=np.float32)
+
+    shape = (*field.view_shape[:2], 4 if rays.micrometres else 3)
+    return DepthMap(
+        (lazy_array if lazy else eager_array)(maps, field.leading, shape, np.float32),
+        field.axes[: len(field.leading)] + "YXQ",
+        name=f"{field.name} depth",
+        settings=settings.model_dump(mode="json") | {"device": str(where), "reconstruction": field.settings},
+        **field.inherited(),
+    )
+
+
+DEPTH = Step("depth", estimate_depth, DepthSettings, title="Depth map", label="depth")

@@ -1,52 +1,72 @@
 """Refocusing: shifting the views along their rays and averaging them."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage
 
+from ..compute.devices import computing
+from ..compute.memory import shrinking
 from ..depth.rays import Rays
 
 _BATCH_VALUES = 1_000_000
+"""Views are shifted in batches of about this many values, which stay in a processor's cache."""
+_SMALLEST_BATCH = 8
+_LEAST_COVERAGE = 0.1
+"""Pixels that less than this of a view sees fade to black."""
 
 
 class Focuser:
-    """Holds one time point's views on a device, so that any plane is quick to make."""
+    """Holds one time point's (V, U, Y, X) views on a device, so that any plane is quick to make."""
 
     def __init__(self, views: NDArray, rays: Rays, device: torch.device) -> None:
         self._shifts = rays.shifts
         self._shape = views.shape[2:]
-        self._views = [
-            torch.from_numpy(np.atleast_3d(views[v, u]).astype(np.float32, order="C")).to(device) for v, u in rays.views
-        ]
+        self._device = device
+        used = [torch.from_numpy(np.atleast_3d(views[v, u]).astype(np.float32, order="C")) for v, u in rays.views]
 
-    @torch.inference_mode()
+        def uploaded(count: int) -> list[torch.Tensor]:  # those that do not fit stay on the host
+            return [view.to(device) for view in used[:count]] + used[count:]
+
+        with computing():
+            self._views = shrinking(uploaded, len(used), device, smallest=0)
+
     def plane(self, disparity: float) -> NDArray[np.float32]:
         """(Y, X), then colour if there is any. Each pixel is the mean of the views that see it."""
-        first = self._views[0]
-        height, width, colours = first.shape
+        height, width = self._shape[:2]
         places = -disparity * self._shifts
         wholes = np.rint(places).astype(int)
-        taps = _taps(places - wholes)
-        weights = torch.from_numpy((taps[:, 0, :, None] * taps[:, 1, None]).reshape(-1, 9).T.astype(np.float32)).to(
-            first.device
-        )
-
-        # Views are moved by whole pixels. One matrix product then sums them for each of the 3×3 taps of the rest.
-        moved = first.new_empty(max(_BATCH_VALUES // first.numel(), 8), height + 2, width + 2, colours)
-        sums = first.new_zeros(9, moved[0].numel())
-        for start in range(0, len(wholes), len(moved)):
-            batch = slice(start, start + len(moved))
-            moved.zero_()
-            for target, view, (dy, dx) in zip(moved, self._views[batch], wholes[batch].tolist(), strict=False):
-                (rows, to_rows), (columns, to_columns) = _overlap(dy, height), _overlap(dx, width)
-                target[to_rows, to_columns] = view[rows, columns]
-            sums.addmm_(weights[:, batch], moved[: len(wholes[batch])].flatten(1))
-        total = first.new_zeros(first.shape)
-        for index, part in enumerate(sums.view(9, *moved.shape[1:])):
-            total += part[index // 3 :, index % 3 :][:height, :width]
+        taps = _taps(places - wholes)  # (K, axis, 3)
+        batch = max(_BATCH_VALUES // self._views[0].numel(), _SMALLEST_BATCH)
+        with computing():
+            total = shrinking(partial(self._sum, wholes, taps), batch, self._device)
         coverage = _coverage(wholes[:, 0], taps[:, 0], height).T @ _coverage(wholes[:, 1], taps[:, 1], width)
-        return (total.cpu().numpy() / np.maximum(coverage, 0.1)[..., None]).reshape(self._shape)
+        return (total / np.maximum(coverage, _LEAST_COVERAGE)[..., None]).reshape(self._shape)
+
+    def _sum(self, wholes: NDArray, taps: NDArray, batch: int) -> NDArray[np.float32]:
+        """(Y, X, colours): the sum of the shifted views.
+
+        Views are moved by whole pixels. One matrix product then sums them for each of the 3×3 taps of the rest.
+        """
+        height, width, colours = self._views[0].shape
+        moved = torch.empty(min(batch, len(wholes)), height + 2, width + 2, colours, device=self._device)
+        weights = moved.new_tensor(np.einsum("ky,kx->yxk", taps[:, 0], taps[:, 1]).reshape(9, -1))
+        sums = moved.new_zeros(9, moved[0].numel())
+        for start in range(0, len(wholes), batch):
+            views = self._views[start : start + batch]
+            moved.zero_()
+            for slot, view in enumerate(views):
+                down, across = wholes[start + slot].tolist()
+                rows, to_rows = _overlap(down, height)
+                columns, to_columns = _overlap(across, width)
+                moved[slot, to_rows, to_columns] = view[rows, columns]
+            sums.addmm_(weights[:, start : start + batch], moved[: len(views)].flatten(1))
+        parts = sums.view(3, 3, *moved.shape[1:])
+        total = moved.new_zeros(height, width, colours)
+        for y, x in np.ndindex(3, 3):
+            total += parts[y, x, y : y + height, x : x + width]
+        return total.cpu().numpy()
 
 
 def _overlap(shift: int, length: int) -> tuple[slice, slice]:
@@ -65,11 +85,3 @@ def _coverage(shifts: NDArray, taps: NDArray, length: int) -> NDArray[np.float32
     """(K, length): the share of each shifted pixel's weight that falls within the view."""
     places = np.arange(length) + shifts[:, None, None] + np.arange(-1, 2)[:, None]
     return (((places >= 0) & (places < length)) * taps[..., None]).sum(1, dtype=np.float32)
-
-
-def sharpest(planes: NDArray) -> NDArray[np.float32]:
-    """Blend (Z, Y, X) planes, with or without colour, from wherever each has the most detail."""
-    grey = planes.mean(3) if planes.ndim == 4 else planes
-    detail = np.stack([ndimage.gaussian_filter(ndimage.gaussian_laplace(plane, 0.8) ** 2, 2) for plane in grey])
-    weights = (detail / (detail.max(0) + 1e-30)) ** 8 + 1e-12
-    return np.einsum("zyx,zyx...->yx...", weights / weights.sum(0), planes).astype(np.float32)

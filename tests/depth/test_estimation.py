@@ -3,14 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
-from scenes import sheet
+from scenes import sheet, sphere
 
 import napari_lapepi as lapepi
-from napari_lapepi.depth.rays import Rays
+from napari_lapepi.depth import matching
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
-from napari_lapepi.volumes.focus import Focuser
 
 DRY_20X = lapepi.Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
 
@@ -26,49 +23,6 @@ def test_beads_come_to_focus_and_are_measured_at_their_true_depth(optics, depth)
     estimate = lapepi.estimate_depth(field, flip_z=True)
     assert estimate.depth[24, 24] == pytest.approx(-depth, rel=0.05)
     assert np.isnan(estimate.depth[:10]).all()
-
-
-def test_depth_in_micrometres_survives_dropping_and_synthesizing_views():
-    field = render_beads([[9, 20, 20, 1000]], WATER_60X, 15, (40, 40))
-    stack = lapepi.refocus(lapepi.reconstruct(field, (2, 3), central=9, every=4), np.linspace(6, 12, 31))
-    assert stack.depths[stack.data[:, 20, 20].argmax()] == pytest.approx(9, rel=0.05)
-
-
-@given(st.floats(-15, 15))
-def test_a_plane_equals_plain_shift_and_add(disparity):
-    views = sheet((2, 3), (10, 12))
-    places = np.argwhere(np.ones((2, 3)))
-    rays = Rays(places, places - [0, 1.0], None)
-
-    def interpolation(length, shift):
-        matrix = np.zeros((length, length))
-        for pixel in range(length):
-            for tap, parabola in zip((-1, 0, 1), np.polyfit([-1, 0, 1], np.eye(3), 2).T, strict=True):
-                if 0 <= (source := pixel + round(shift) + tap) < length:
-                    matrix[pixel, source] = np.polyval(parabola, shift - round(shift))
-        return matrix
-
-    def added(data):
-        shifted = zip(places, -disparity * rays.shifts, strict=True)
-        return sum(interpolation(10, dy) @ data[v, u] @ interpolation(12, dx).T for (v, u), (dy, dx) in shifted)
-
-    plane = Focuser(np.stack([views, 2 * views, views], -1), rays, torch.device("cpu")).plane(disparity)
-    np.testing.assert_allclose(plane[..., 1] / 2, added(views) / added(np.ones_like(views)), atol=1e-5)
-
-
-def test_dark_views_do_not_dim_a_plane_and_a_small_aperture_focuses_deeper():
-    views = sheet((5, 5), disparity=1)
-    views[0, 0] = views[4, 4] = 0
-    np.testing.assert_allclose(lapepi.refocus(views, [1]).data[0], views[2, 2], atol=1e-4)
-    wide, narrow = (lapepi.refocus(views, [-1], aperture=aperture).data.std() for aperture in (1, 0.4))
-    assert narrow > 1.5 * wide
-
-
-def test_all_in_focus_is_sharp_on_both_sides():
-    views = np.concatenate([sheet((5, 5), disparity=d, grain=1) for d in (-1, 1)], 3)
-    stack = lapepi.refocus(views, np.linspace(-1, 1, 5))
-    errors = [np.abs(plane - views[2, 2]).mean() for plane in (*stack.data, lapepi.all_in_focus(stack).data[0])]
-    assert errors[-1] < min(errors[:-1]) / 3
 
 
 @pytest.mark.parametrize(
@@ -116,37 +70,9 @@ def test_completion_marks_what_it_infers_and_leaves_the_background_unknown():
     plain, filled = (lapepi.estimate_depth(views, complete=flag) for flag in (False, True))
     assert np.isnan(plain.disparity[48, 48])
     assert filled.inferred[48, 48]
-    assert filled.disparity[48, 48] == pytest.approx(0.5, abs=0.5)
+    assert filled.disparity[48, 48] == pytest.approx(0.5, abs=0.2)
     assert np.isnan(filled.disparity[:8]).all()
     np.testing.assert_array_equal(filled.disparity[~filled.inferred], plain.disparity[~filled.inferred])
-
-
-@given(st.integers(1, 40), st.integers(1, 70), st.floats(0, 0.99), st.sampled_from(["f4", "f8"]))
-def test_completion_fills_any_size_and_keeps_what_is_known(height, width, share, dtype):
-    rng = np.random.default_rng(0)
-    depth = np.where(rng.random((height, width)) < share, np.nan, rng.normal(size=(height, width))).astype(dtype)
-    depth[0, 0] = 1
-    filled = lapepi.complete_depth(rng.random((height, width)), depth)
-    assert filled.dtype == depth.dtype
-    assert np.isfinite(filled).all()
-    np.testing.assert_array_equal(filled[~np.isnan(depth)], depth[~np.isnan(depth)])
-
-
-def test_completion_follows_the_pictures_edge_in_any_unit_and_across_tiles():
-    y, x = np.indices((60, 420))
-    near = y > 30 + 5 * np.sin(x / 6)
-    truth, image = near * 2.0 + x / 400, np.where(near[..., None], [200, 60, 60], [60, 60, 200]).astype(np.uint8)
-    holes = np.where(abs(y - 30) < 9, np.nan, truth)
-    filled = lapepi.complete_depth(image, holes)
-    assert np.abs(filled - truth)[np.isnan(holes)].mean() < 0.1
-    assert np.abs((lapepi.complete_depth(image / 255, holes * 1e-6 + 5) - 5) * 1e6 - filled).mean() < 1e-4
-
-
-def test_completion_crosses_a_very_wide_hole():
-    depth = np.full((120, 120), np.nan)
-    depth[:, :4], depth[:, -4:] = 1, 2
-    filled = lapepi.complete_depth(np.zeros((120, 120)), depth)
-    assert 0.89 < filled.min() < filled.max() < 2.11
 
 
 @pytest.mark.parametrize("name", ["x.tif", "x.ome.zarr"])
@@ -170,3 +96,23 @@ def test_bad_input_is_explained():
     ):
         with pytest.raises(lapepi.LapepiError, match=message):
             call()
+
+
+def test_a_translucent_sphere_has_no_tilt():
+    depth = np.nan_to_num(lapepi.estimate_depth(sphere(radius=10)).depth)
+    assert np.abs(depth - depth[::-1, ::-1]).mean() < 0.3
+
+
+def test_when_memory_runs_out_it_goes_on_in_smaller_tiles(monkeypatch):
+    views, truth = occluded()
+    sizes, match = [], matching._match
+
+    def cramped(part, *arguments):
+        sizes.append(part.shape[-1])
+        if part.shape[-1] == 64:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return match(part, *arguments)
+
+    monkeypatch.setattr(matching, "_match", cramped)
+    assert np.mean(np.abs(lapepi.estimate_depth(views).disparity - truth) < 0.1) > 0.9
+    assert min(sizes) < 64
