@@ -14,13 +14,15 @@ from .core.lightfield import LightField
 from .core.optics import CameraOptics, FourierOptics, Optics
 from .core.planes import FocalStack
 from .core.result import Result
-from .depth import all_in_focus, complete_depth, estimate_depth, refocus
+from .depth import DepthSettings, complete_depth, estimate_depth
 from .io import Hints, calibrate, load, load_calibration, read, read_optics, save_calibration, write, write_movie
-from .pipeline import Job, Outcome, run_batch
+from .io.figures import save_figure
+from .pipeline import Crop, Job, Outcome, run_batch
 from .simulation.specimens import sample
 from .views import Settings, reconstruct, synthesize_view
 from .views.aliasing import Aliasing, analyze_aliasing
 from .views.evaluation import Evaluation, Protocol, evaluate
+from .volumes.refocusing import RefocusSettings, all_in_focus, refocus
 
 __version__ = version("napari-lapepi")
 
@@ -29,7 +31,9 @@ __all__ = [
     "Calibration",
     "CameraOptics",
     "Cancelled",
+    "Crop",
     "DepthMap",
+    "DepthSettings",
     "Evaluation",
     "FocalStack",
     "FourierOptics",
@@ -42,6 +46,7 @@ __all__ = [
     "Optics",
     "Outcome",
     "Protocol",
+    "RefocusSettings",
     "Result",
     "Settings",
     "all_in_focus",
@@ -59,6 +64,7 @@ __all__ = [
     "run_batch",
     "sample",
     "save_calibration",
+    "save_figure",
     "synthesize_view",
     "write",
     "write_movie",

@@ -20,7 +20,7 @@ def stack(tmp_path):
 
 def test_reconstruct_equals_the_api_and_overwrites_only_when_told_to(cli, stack):
     arguments = ("reconstruct", stack, "out.lf.tif", "--grid", "7x7", "--central", 5, "--every", 2, "--scale", "2x3")
-    assert "3×3 → 5×7" in cli(*arguments, "--uncertainty", "doubt.lf.tif")
+    assert "5×7 views" in cli(*arguments, "--uncertainty", "doubt.lf.tif")
     wanted = lapepi.reconstruct(VIEWS, (2, 3), central=5, every=2, uncertainty=True)
     np.testing.assert_array_equal(lapepi.read("out.lf.tif").data, wanted.data)
     np.testing.assert_array_equal(lapepi.read("doubt.lf.tif").data, wanted.uncertainty.data)
@@ -34,7 +34,7 @@ def test_reconstruct_equals_the_api_and_overwrites_only_when_told_to(cli, stack)
     [
         (["absent.tif", "o.lf.tif"], "absent.tif"),
         (["[red]stack.tif", "o.lf.tif", "--grid", "5x5"], "[red]stack.tif"),
-        (["[red]stack.tif", "o.lf.tif", "--grid", "seven"], "VxU"),
+        (["[red]stack.tif", "o.lf.tif", "--grid", "seven"], "3x3"),
         (["[red]stack.tif", "o.lf.tif", "--device", "cuda:97"], "no device"),
         (["[red]stack.tif", "o.lf.tif", "--central", "1"], "single view"),
         (["sample:cell", "o.lf.tif", "--flip-u"], "leave out flip_u"),

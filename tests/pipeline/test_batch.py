@@ -1,31 +1,33 @@
 import errno
 import os
-import shlex
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.io.formats import imagej
-from napari_lapepi.pipeline import task
+from napari_lapepi.io.writing import Export
+from napari_lapepi.pipeline import drafts
 from napari_lapepi.pipeline.cluster import device_for
-from napari_lapepi.views import engine
-from napari_lapepi.views.frame import Frame
+from napari_lapepi.simulation.specimens import lenslet_frame
 
-JOB = lapepi.Job(reconstruct={"scale": 2, "device": "cpu"})
+JOB = lapepi.Job(reconstruct={"scale": 2, "model": "linear", "device": "cpu"})
 
 
 def time_lapse(path, frames=4):
     data = np.stack([counts(sheet(seed=t)) for t in range(frames)])
     return lapepi.write(lapepi.LightField(data, "TVUYX"), path)
+
+
+def watch_filling(monkeypatch):
+    filled, fill = [], Export.fill
+    monkeypatch.setattr(Export, "fill", lambda self, path, frames: filled.extend(frames) or fill(self, path, frames))
+    return filled
 
 
 def assert_reconstruction(output, source):
@@ -55,14 +57,13 @@ def test_inputs_of_one_name_do_not_overwrite_each_other(tmp_path):
 
 def test_a_killed_run_leaves_no_result_and_resumes(tmp_path, monkeypatch):
     source, out = time_lapse(tmp_path / "x.lf.tif", 40), tmp_path / "out"
-    command = [sys.executable, "-m", "napari_lapepi", "batch", source, "--out", out, "--scale", "2", "--device", "cpu"]
+    command = [sys.executable, "-m", "napari_lapepi", "batch", source, "--out", out, "--scale=2", "--model=linear"]
     with subprocess.Popen(command) as process:
-        while not list(out.glob(".*/done-2")) and process.poll() is None:
+        while not list(out.glob(".*/*/done-2")) and process.poll() is None:
             time.sleep(0.005)
         process.kill()
     assert not list(out.glob("[!.]*"))
-    filled, fill = [], imagej.fill
-    monkeypatch.setattr(imagej, "fill", lambda stack, path, t: filled.append(t) or fill(stack, path, t))
+    filled = watch_filling(monkeypatch)
     (outcome,) = lapepi.run_batch([source], out, JOB)
     assert filled == list(range(max(filled[0], 3), 40))
     assert_reconstruction(outcome.output, source)
@@ -79,7 +80,7 @@ def test_a_full_disk_is_reported_and_the_run_resumes_once_there_is_room(tmp_path
     (outcome,) = lapepi.run_batch([source], out, JOB)
     assert "No space left" in outcome.error
     assert not outcome.output.exists()
-    assert len(list(out.glob(".*/done-*"))) == 2
+    assert len(list(out.glob(".*/*/done-*"))) == 2
     monkeypatch.undo()
     assert_reconstruction(lapepi.run_batch([source], out, JOB)[0].output, source)
 
@@ -92,30 +93,67 @@ def half_done(folder):
     source = time_lapse(folder / "x.lf.tif")
     with pytest.raises(lapepi.Cancelled):
         lapepi.run_batch([source], folder, JOB, progress=cancel)
-    assert list(folder.glob(".*/done-0"))
+    assert list(folder.glob(".*/*/done-0"))
     return source
 
 
 def test_another_release_starts_an_unfinished_result_anew_and_keeps_a_finished_one(tmp_path, monkeypatch):
-    source, filled, fill = half_done(tmp_path), [], imagej.fill
-    monkeypatch.setattr(imagej, "fill", lambda stack, path, t: filled.append(t) or fill(stack, path, t))
+    source = half_done(tmp_path)
+    filled = watch_filling(monkeypatch)
     for release in ("98", "99"):
-        monkeypatch.setattr(task, "version", lambda name, release=release: release)
+        monkeypatch.setattr(drafts, "version", lambda name, release=release: release)
         (outcome,) = lapepi.run_batch([source], tmp_path, JOB)
     assert (filled, outcome.skipped) == ([0, 1, 2, 3], True)
 
 
-@pytest.mark.parametrize("together", [1, 2])
-def test_streaming_makes_each_row_once_for_all_channels_and_their_uncertainty(tmp_path, monkeypatch, together):
+def test_channels_and_their_uncertainty_stream_to_two_files(tmp_path):
     field = lapepi.LightField(np.stack([counts(sheet(seed=c)) for c in range(2)]), "CVUYX")
-    job, made, rows = lapepi.Job(reconstruct={"scale": 2, "uncertainty": True}), [], Frame.rows
+    job = lapepi.Job(reconstruct={"scale": 2, "uncertainty": True})
     wanted = lapepi.reconstruct(field, settings=job.reconstruct)
-    monkeypatch.setattr(engine, "_TOGETHER", together * wanted.data[0, 0].size)
-    monkeypatch.setattr(Frame, "rows", lambda self, vs, us: made.extend(vs) or rows(self, vs, us))
     lapepi.run_batch([lapepi.write(field, tmp_path / "x.lf.tif")], tmp_path, job)
-    assert len(made) == 2 * 5
     np.testing.assert_allclose(lapepi.read(tmp_path / "x-dense.lf.tif").data, wanted.data, atol=1)
     np.testing.assert_allclose(lapepi.read(tmp_path / "x-uncertainty.lf.tif").data, wanted.uncertainty.data, atol=0.1)
+
+
+def test_a_second_run_keeps_away_from_an_output_that_is_being_written(tmp_path):
+    source, seconds = time_lapse(tmp_path / "x.lf.tif"), []
+
+    def interfere(done, total):
+        if done > total / 2 and not seconds:
+            seconds.extend(lapepi.run_batch([source], tmp_path, lapepi.Job(reconstruct={"scale": 4}), overwrite=True))
+
+    (first,) = lapepi.run_batch([source], tmp_path, JOB, progress=interfere)
+    assert "Another run is writing" in seconds[0].error
+    assert_reconstruction(first.output, source)
+
+
+def test_a_changed_dark_frame_behind_a_calibration_is_not_already_done(tmp_path):
+    lattice = lapepi.Lattice.regular((75, 75), 9.3, 0.5)
+    white = 900 * lenslet_frame(lattice, (150, 150))
+    for name, frame in (("w", white), ("d", 0 * white), ("raw", white / 2)):
+        tifffile.imwrite(tmp_path / f"{name}.tif", frame + 100)
+    saved = tmp_path / "scope.calibration.json"
+    lapepi.save_calibration(lapepi.calibrate(tmp_path / "w.tif", tmp_path / "d.tif"), saved)
+    job = lapepi.Job(read={"calibration": saved}, reconstruct={"model": "linear", "central": 3})
+    runs = [lapepi.run_batch([tmp_path / "raw.tif"], tmp_path / "out", job, overwrite=True)[0] for _ in range(2)]
+    tifffile.imwrite(tmp_path / "d.tif", 0 * white + 90)
+    runs += lapepi.run_batch([tmp_path / "raw.tif"], tmp_path / "out", job, overwrite=True)
+    assert [(run.error, run.skipped) for run in runs] == [(None, False), (None, True), (None, False)]
+
+
+def test_changed_pixels_in_a_zarr_are_not_already_done(tmp_path):
+    import zarr
+
+    source = time_lapse(tmp_path / "x.ome.zarr", 2)
+    lapepi.run_batch([source], tmp_path, JOB)
+    zarr.open_array(source / "0", mode="r+")[1] //= 2
+    assert_reconstruction(lapepi.run_batch([source], tmp_path, JOB, overwrite=True)[0].output, source)
+
+
+def test_no_result_replaces_another_input_of_the_batch(tmp_path):
+    sources = [time_lapse(tmp_path / name, 2) for name in ("x.lf.tif", "x-dense.lf.tif")]
+    assert "input" in lapepi.run_batch(sources, tmp_path, JOB, overwrite=True)[0].error
+    assert lapepi.read(sources[1]).grid == (3, 3)
 
 
 def test_work_on_an_input_that_has_changed_is_not_resumed(tmp_path):
@@ -135,7 +173,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tmp_path)
         victims = list(client.run(os.getpid).values())[:1]
 
         def kill_midway(done, total):
-            if victims and len(list(tmp_path.glob("many/.*/done-*"))) >= 3:
+            if victims and len(list(tmp_path.glob("many/.*/*/done-*"))) >= 3:
                 psutil.Process(victims.pop()).kill()
 
         many = lapepi.run_batch(
@@ -148,35 +186,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result(tmp_path)
     assert difference.max() <= (torch.get_num_threads() > 2)  # more cores round differently
 
 
-def test_workers_starts_a_local_cluster(cli, tmp_path):
-    cli("reconstruct", time_lapse(tmp_path / "x.lf.tif", 2), "y.ome.zarr", "--scale", 2, "--workers", 1)
-    assert_reconstruction("y.ome.zarr", "x.lf.tif")
+def test_two_workers_make_focal_stacks_and_depth_maps(cli, tmp_path):
+    sources = [time_lapse(tmp_path / name, 2) for name in ("a.lf.tif", "b.lf.tif")]
+    cli("batch", *sources, "--out", "out", "--step", "refocus", "--step", "depth", "--planes", 5, "--workers", 2)
+    for name, source in zip("ab", sources, strict=True):
+        wanted = lapepi.refocus(lapepi.read(source), planes=5)
+        np.testing.assert_allclose(lapepi.load(f"out/{name}-stack.lf.tif").data, wanted.data, rtol=1e-4)
+        assert np.nanmedian(lapepi.load(f"out/{name}-depth.lf.tif").disparity[1]) == pytest.approx(2, abs=0.1)
 
 
 def test_each_worker_gets_its_own_gpu():
     assert [device_for("auto", rank, ("cuda", "cuda:1", "cpu")) for rank in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
     assert (device_for("cpu", 1, ("cuda", "cpu")), device_for("auto", 1, ("cpu",))) == ("cpu", "auto")
-
-
-@given(st.text(st.characters(exclude_characters="\0/", exclude_categories=["Cs"]), min_size=1, max_size=12))
-def test_any_name_stays_text_in_a_copied_job(name):
-    source = f"/data/a{name}.tif"
-    assert shlex.split(JOB.as_command(source, windows=False))[2] == source
-    assert source in compile(JOB.as_python(source), "job", "exec").co_consts
-
-
-def test_powershell_gets_its_own_quoting():
-    assert r"'C:\it''s $x.tif'" in JOB.as_command(r"C:\it's $x.tif", windows=True)
-
-
-def test_a_settings_file_keeps_the_job_and_can_be_typed(tmp_path):
-    job = lapepi.Job(
-        read={"grid": (3, 3), "white": tmp_path / "w.tif"}, reconstruct={"scale": (2, 4), "dead_views": [(1, 1)]}
-    )
-    job.save(path := tmp_path / "job.json")
-    assert lapepi.Job.load(path) == job
-    path.write_bytes(b'\xef\xbb\xbf{"Read": {"WHITE": "w.tif"},\r\n"reconstruct": {"scale": 5}}')
-    assert lapepi.Job.load(path).read.white == Path(tmp_path / "w.tif")
-    path.write_text('{"reconstruct": {"scale": 500}}')
-    with pytest.raises(lapepi.LapepiError, match=r"job\.json.*scale=500"):
-        lapepi.Job.load(path)

@@ -11,8 +11,7 @@ from ..core.errors import LapepiError
 from ..views import Settings, evaluation
 from ..views.aliasing import analyze_aliasing
 from .options import Overwrite, Source, options_of, reads
-from .processing import open_field
-from .terminal import check_free, console, progress_bar, say
+from .terminal import check_free, console, open_field, progress_bar, say
 
 
 @reads

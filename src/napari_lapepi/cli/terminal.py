@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
@@ -11,6 +12,8 @@ from rich.console import Console
 from ..compute.progress import Progress
 from ..core.errors import LapepiError
 from ..core.files import check_folder
+from ..core.lightfield import LightField
+from ..pipeline import Job
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its complaints reach the user as our own errors
 
@@ -38,6 +41,14 @@ def progress_bar(label: str) -> Iterator[Progress]:
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def open_field(source: str, hints: dict[str, Any], crop: dict[str, Any] | None = None) -> LightField:
+    """Read a command's input, and say how it was read."""
+    field = Job(read=hints, crop=crop).open(source)
+    for note in field.notes:
+        say(note)
+    return field
 
 
 def check_free(overwrite: bool, *paths: Path | None) -> None:

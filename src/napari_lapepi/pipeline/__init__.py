@@ -1,6 +1,7 @@
-"""Reconstructing many files, or long time-lapses, from disk to disk."""
+"""Steps put together as jobs, and jobs run on many files from disk to disk."""
 
+from .batch import Outcome, run_batch
+from .crop import Crop
 from .job import Job
-from .runner import Outcome, run_batch
 
-__all__ = ["Job", "Outcome", "run_batch"]
+__all__ = ["Crop", "Job", "Outcome", "run_batch"]

@@ -1,152 +1,189 @@
-"""One input on its way to one output, a time point at a time.
+"""One input on its way to its outputs, a few time points at a time.
 
-Unfinished work lies in a hidden folder beside the output, with a mark for each time point that is safely on disk.
-Only a whole result is given the output's name. Any process that sees the files can take any step, and repeat it.
+A task is begun, each of its pieces is filled, and it is finished. Any process that sees the files can do any of
+these, and repeat it. Only a whole result is given its output's name.
 """
 
 import hashlib
 import json
-import shutil
-from collections.abc import Iterator
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
 
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
 from ..core.files import writing
-from ..core.lightfield import LightField
-from ..io.formats.pictures import pictures_in
 from ..io.writing import Export, ExportLayout, check_target, stored_job
-from ..views import Plan, reconstruct
+from .drafts import Draft, locked
 from .job import Job
 
+_MOST_OPEN = 2
+"""Tasks that a process keeps open. A worker goes from one file to the next, and both are under way for a while."""
 
-@dataclass(frozen=True)
+
+class Work(NamedTuple):
+    """What beginning a task found."""
+
+    fingerprint: str
+    """Tells this job on these inputs from any other."""
+    pieces: list[range]
+    """The time points that are still to do."""
+    frames: int
+    """How many time points there are in all."""
+    notes: tuple[str, ...]
+    """How the input was read, and what it becomes."""
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
+    """A job, one input, and where its results go."""
+
     source: Path
-    outputs: tuple[Path, ...]
-    """The dense light field, then its uncertainty if the job asks for it."""
+    outputs: dict[str, Path]
+    """By the names of the job's results."""
     job: Job
     layout: ExportLayout = "stack"
-    fingerprint: str = ""
-    """Tells this job on these inputs from any other."""
-
-    @classmethod
-    def of(cls, source: Path, outputs: tuple[Path, ...], job: Job, layout: ExportLayout) -> "Task":
-        for output in outputs:
-            check_target(output, layout)
-            if source.resolve().is_relative_to(output.resolve()):
-                raise LapepiError(f"Writing {output} would destroy the input: choose another name.")
-        named = [value for _, value in (*job.read, *job.reconstruct) if isinstance(value, Path)]
-        files = [
-            (str(path), path.stat().st_size, path.stat().st_mtime_ns)
-            for path in [*_inputs(source, outputs), *named]
-            if path.exists()
-        ]
-        facts = [str(source), files, job.read.chosen(), job.reconstruct.updated(device="auto").chosen(), layout]
-        return cls(source, outputs, job, layout, hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16])
+    overwrite: bool = False
+    """Whether to replace results that another job, or an earlier state of the input, made."""
+    protected: tuple[Path, ...] = ()
+    """Further inputs of the same run, which no output may replace either."""
+    identity: str = field(default_factory=lambda: uuid4().hex)
 
     @property
-    def _folder(self) -> Path:
-        return _partial(self.outputs[0])
+    def output(self) -> Path:
+        """The first of the outputs, which stands for all in messages."""
+        return next(iter(self.outputs.values()))
 
-    def summary(self) -> str:
-        """How the input was read, and what it becomes."""
-        field = _opened(self.source, self.job, self.fingerprint)
-        return "\n".join([*field.notes, str(Plan.of(field, self.job.reconstruct))])
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs away from the outputs. The process that hands out the work holds this."""
+        self._check_outputs([self.source, *self.job.files(), *self.protected])
+        with ExitStack() as claims:
+            claims.callback(_OPEN.pop, self.identity, None)
+            for output in self.outputs.values():
+                claims.enter_context(locked(output))
+            yield
 
-    def is_finished(self) -> bool:
-        """Whether the outputs exist, and this very job made them."""
-        return all(stored_job(path) == self.fingerprint for path in self.outputs)
+    def begin(self, progress: Progress = no_progress) -> Work | None:
+        """Open the input and lay out the results. None if this very job has already made them."""
+        opened = _opened(self)
+        self._check_outputs(opened.field.sources)
+        ours = [path for path in self.outputs.values() if path.exists() and stored_job(path) == opened.fingerprint]
+        if len(ours) == len(self.outputs):
+            return None
+        for path in self.outputs.values():
+            if path.exists() and path not in ours and not self.overwrite:
+                raise LapepiError(f"{path} exists, from other settings or inputs: add --overwrite to replace it.")
 
-    def begin(self) -> tuple[list[int], int]:
-        """The time points that are still to do, and how many there are in all."""
-        # Another release may have other weights, and one result must not mix them.
-        targets, stamp = _targets(self), self._folder / f"job-{self.fingerprint}-{version('napari-lapepi')}"
-        with writing(self.outputs[0]):
-            if not (stamp.exists() and all(draft.exists() for draft in self._drafts())):
-                self.discard()
-                for export, draft in zip(targets, self._drafts(), strict=True):
-                    draft.parent.mkdir()
-                    export.create(draft)
-                stamp.touch()
-        frames = targets[0].result.length("T")
-        return [t for t in range(frames) if not (self._folder / f"done-{t}").exists()], frames
+        exports = opened.exports(progress)
+        drafts = self._drafts(opened.fingerprint)
+        if not all(draft.has("begun") for draft in drafts):
+            for export, draft in zip(exports, drafts, strict=True):
+                with writing(export.path):
+                    draft.start_anew()
+                    export.create(draft.path)
+                    draft.mark("begun")
+        pieces = opened.pieces()
+        left = [piece for piece in pieces if not all(draft.has(f"done-{piece.start}") for draft in drafts)]
+        return Work(opened.fingerprint, left, pieces[-1].stop, opened.notes())
 
-    def fill(self, t: int, progress: Progress = no_progress) -> None:
-        targets = _targets(self)
-        done, total = 0, sum(export.planes_per_frame for export in targets)
-        with writing(self.outputs[0]), ExitStack() as files:
+    def fill(self, fingerprint: str, piece: range, progress: Progress = no_progress) -> None:
+        """Compute and write some time points."""
+        exports = self._exports(fingerprint)
+        drafts = self._drafts(fingerprint)
+        done = 0
+        total = len(piece) * sum(export.planes_per_frame for export in exports)
+        with writing(self.output), ExitStack() as files:
             fills = [
-                files.enter_context(closing(export.fill(draft, range(t, t + 1))))
-                for export, draft in zip(targets, self._drafts(), strict=True)
+                files.enter_context(closing(export.fill(draft.path, piece)))
+                for export, draft in zip(exports, drafts, strict=True)
             ]
-            # In step, so that the views and their uncertainty are made once.
+            # In step, so that what the results share, such as views and their uncertainty, is made once.
             for planes in zip_longest(*fills, fillvalue=0):
                 done += sum(planes)
                 progress(done, total)
-            (self._folder / f"done-{t}").touch()
+            for draft in drafts:
+                draft.mark(f"done-{piece.start}")
 
-    def finish(self) -> None:
-        with writing(self.outputs[0]):
-            for export, draft in zip(_targets(self), self._drafts(), strict=True):
-                export.finish(draft)
-        self.discard()
+    def finish(self, fingerprint: str) -> None:
+        """Give the whole results their names."""
+        for export, draft in zip(self._exports(fingerprint), self._drafts(fingerprint), strict=True):
+            with writing(export.path):
+                export.finish(draft.path)
+            draft.discard()
+        _OPEN.pop(self.identity, None)
 
-    def abandon(self) -> None:
-        """Leave what a later run can resume from, and nothing else."""
-        if not any(self._folder.glob("done-*")):
-            self.discard()
+    def _check_outputs(self, inputs: Iterable[Path]) -> None:
+        for path in self.outputs.values():
+            check_target(path, self.layout, tuple(inputs))
 
-    def discard(self) -> None:
-        for output in self.outputs:
-            shutil.rmtree(_partial(output), ignore_errors=True)
+    def _exports(self, fingerprint: str) -> list[Export]:
+        opened = _opened(self)
+        if opened.fingerprint != fingerprint:
+            raise LapepiError(f"{self.source} changed while it was being worked on: run the same command again.")
+        return opened.exports()
 
-    def _drafts(self) -> list[Path]:
-        return [_partial(output) / "result.partial" for output in self.outputs]
-
-
-@lru_cache(maxsize=1)
-def _opened(source: Path, job: Job, fingerprint: str) -> LightField:
-    return job.open(source)
-
-
-def _partial(output: Path) -> Path:
-    return output.with_name(f".{output.name}.partial")
+    def _drafts(self, fingerprint: str) -> list[Draft]:
+        return [Draft(path, fingerprint) for path in self.outputs.values()]
 
 
-@lru_cache(maxsize=1)
-def _targets(task: Task) -> list[Export]:
-    dense = reconstruct(_opened(task.source, task.job, task.fingerprint), settings=task.job.reconstruct, lazy="rows")
-    fields = filter(None, (dense, dense.uncertainty))
-    return [Export(f, path, task.layout, task.fingerprint) for f, path in zip(fields, task.outputs, strict=True)]
+class _Opened:
+    """A task's input and its lazy results, in one process."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._exports: list[Export] = []
+        self.field = task.job.open(task.source)
+        self.fingerprint = _fingerprint(task, [*self.field.sources, *task.job.files()])
+
+    def exports(self, progress: Progress = no_progress) -> list[Export]:
+        """The results on their way to the outputs. The first call settles what holds for the whole recording."""
+        if not self._exports:
+            results = self._task.job.run(self.field, lazy=True, progress=progress)
+            self._exports = [
+                Export(results[name], path, self._task.layout, self.fingerprint)
+                for name, path in self._task.outputs.items()
+            ]
+        return self._exports
+
+    def pieces(self) -> list[range]:
+        """The time points, in groups as large as the steps compute at once."""
+        results = [export.result for export in self._exports if "T" in export.result.axes]
+        frames = self.field.length("T")
+        size = max((getattr(result.data, "chunksize", result.data.shape)[0] for result in results), default=1)
+        return [range(first, min(first + size, frames)) for first in range(0, frames, size)]
+
+    def notes(self) -> tuple[str, ...]:
+        """How the input was read, and what each result is, without repeats."""
+        notes = list(self.field.notes)
+        for export in self._exports:
+            notes += [str(export.result), *export.result.notes]
+        return tuple(dict.fromkeys(notes))
 
 
-@contextmanager
-def releasing_inputs() -> Iterator[None]:
-    """Close the last input, and free its memory, at the end."""
-    try:
-        yield
-    finally:
-        _targets.cache_clear()
-        _opened.cache_clear()
+_OPEN: OrderedDict[str, _Opened] = OrderedDict()
+_OPENING = threading.Lock()
 
 
-def _inputs(source: Path, outputs: tuple[Path, ...]) -> list[Path]:
-    """The files that reading may depend on."""
-    folder = source if source.is_dir() else source.parent
-    if not source.exists():
-        return []
-    notes = ("-lenslet.txt", "-optics.txt", ".calibration.json", ".lfc", "metadata.txt", "parameters.cfg")
-    beside = sorted(path for path in folder.iterdir() if path.name.lower().endswith(notes))
-    if not source.is_dir():
-        return [source, *(path for path in beside if path.name.startswith(source.stem) or "-" not in path.name)]
-    pictures = [path for path in pictures_in(source) if not path.name.endswith(".lf.tif")]
-    subfolders = [
-        path for path in sorted(source.iterdir()) if path.is_dir() and path.name[0] != "." and path not in outputs
-    ]
-    return beside + (pictures or [path for folder in subfolders for path in pictures_in(folder)] or subfolders)
+def _opened(task: Task) -> _Opened:
+    with _OPENING:
+        if task.identity not in _OPEN:
+            _OPEN[task.identity] = _Opened(task)
+        if len(_OPEN) > _MOST_OPEN:
+            _OPEN.popitem(last=False)
+        return _OPEN[task.identity]
+
+
+def _fingerprint(task: Task, inputs: list[Path]) -> str:
+    """A hash of the settings but for the device, and of the size and age of every file that was read."""
+    files = {file.absolute() for path in inputs for file in (path.rglob("*") if path.is_dir() else [path])}
+    states = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files) if file.is_file()]
+    steps = {step.name: settings.chosen() | {"device": None} for step, settings in task.job.plan()}
+    facts = [str(task.source), states, task.job.read.chosen(), task.job.crop.chosen(), steps, task.layout]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
