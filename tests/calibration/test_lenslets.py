@@ -39,7 +39,7 @@ def test_every_lenslet_centre_is_found_within_a_tenth_of_a_pixel(pitch, rotation
     )
     centres = found.lattice.covering(SHAPE).reshape(-1, 2)
     steps = (centres[((centres > 0) & (centres < SHAPE[::-1])).all(1)] - truth.origin) @ np.linalg.inv(truth.basis)
-    assert (found.fourier, found.lattice.hexagonal) == (False, hexagonal)
+    assert found.lattice.hexagonal == hexagonal
     assert found.lattice.pitch == pytest.approx(pitch, abs=0.01)
     assert np.linalg.norm((steps - np.rint(steps)) @ truth.basis, axis=1).max() < 0.1
     assert found.residual < 0.1
@@ -103,25 +103,6 @@ def test_without_a_white_frame_the_specimen_gives_the_grid_or_we_say_that_it_doe
             lapepi.read(photograph(tmp_path / "b.tif", 1000 * picture))
 
 
-@pytest.mark.parametrize("hexagonal", [False, True])
-def test_fourier_layouts_are_cut_if_square_and_named_if_hexagonal(tmp_path, hexagonal):
-    lattice, shape = lapepi.Lattice.regular((200, 170), 101, 0, hexagonal), (340, 400)
-    picture = sheet((1, 1), (101, 101), grain=3)[0, 0]
-    y, x = np.indices(shape)
-    discs = lenslet_frame(lattice, shape) * (np.maximum(abs(y - 170), abs(x - 200)) < 151 + 99 * hexagonal)
-    frame = photograph(
-        tmp_path / "a.tif", 2000 * discs * (1 if hexagonal else picture[(y - 120) % 101, (x - 150) % 101])
-    )
-    if hexagonal:
-        with pytest.raises(lapepi.LapepiError, match="hexagonal layout of whole views"):
-            lapepi.read(frame)
-        return
-    for hints in ({"layout": "fourier"}, {"white": photograph(tmp_path / "w.tif", 9000 * discs)}):
-        field = lapepi.read(frame, **hints)
-        assert field.data.shape == (3, 3, 101, 101)
-        assert likeness(field.data[0, 2, 20:80, 20:80], picture) > 0.95
-
-
 def test_a_napari_lf_project_opens_despite_stale_names(tmp_path):
     views = VIEWS[:4, :4]
     tifffile.imwrite(tmp_path / "renamed.tif", (mosaics.join(views, "lenslet-mosaic") + 50).astype("f4"))
@@ -148,8 +129,6 @@ def test_a_napari_lf_project_opens_despite_stale_names(tmp_path):
 def test_real_white_frames_give_their_known_pitches(raw):
     assert lapepi.calibrate(raw / "guv/Radiometry_GUVExperim1.tif").lattice.pitch == pytest.approx(15.40, abs=0.03)
     assert lapepi.calibrate(raw / "beads/img_bg.tif").lattice.pitch == pytest.approx(19.22, abs=0.03)
-    with pytest.raises(lapepi.LapepiError, match="hexagonal layout"):
-        lapepi.read(raw / "fourier-chip/chip.jpg")
 
 
 def test_the_real_vesicle_looks_the_same_by_its_lfc_and_by_our_calibration(raw):

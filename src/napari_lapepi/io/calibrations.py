@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.lenslets.calibration import FORMAT_VERSION, Calibration, HexagonalViews, find_calibration, grey
+from ..calibration.lenslets.calibration import FORMAT_VERSION, Calibration, find_calibration, grey
 from ..calibration.lenslets.detection import NoGridFound
 from ..core.errors import LapepiError
 from ..core.files import PathLike, check_version, replacing
@@ -55,9 +55,7 @@ def calibrate(
 def calibrate_frame(path: Path, frame: NDArray, pitch: float | None, fourier: bool | None) -> Calibration:
     with reading(path):
         try:
-            return find_calibration(frame, pitch, fourier)
-        except HexagonalViews as error:
-            raise NeedsHints(path, str(error)) from None
+            return find_calibration(frame, pitch)
         except NoGridFound as error:
             raise NeedsHints(
                 path,
@@ -112,6 +110,7 @@ def load_calibration(path: PathLike) -> Calibration:
     with reading(path):
         values = folded(json.loads(read_text(path)))
         check_version(values.pop("format_version"), FORMAT_VERSION)
+        values.pop("fourier", None)
         frames = {name: path.parent / values[name] for name in ("white", "dark") if values.get(name)}
         return Calibration(**(values | frames))
 

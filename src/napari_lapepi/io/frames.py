@@ -1,120 +1,158 @@
-"""Light fields from frames that each hold all the views: raw lenslet frames, mosaics and Fourier layouts."""
+"""Light fields from frames that each hold all the views: raw lenslet frames, mosaics and scans."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..calibration import signal
+from ..calibration.lenslets import bayer, scanning
 from ..calibration.lenslets.calibration import Calibration
-from ..calibration.lenslets.decoder import Decoder
-from ..calibration.pupil import lit_views
+from ..calibration.survey import frames_with_signal, surveyed
 from ..core.errors import LapepiError
-from ..core.geometry import Geometry
 from ..core.lightfield import LightField
-from . import mosaics
-from .calibrations import calibrate, calibrate_frame, correction_frame, load_calibration, read_optics
-from .foreign import napari_lf
+from ..core.optics import Optics
+from .calibrations import load_calibration
 from .hints import Hints
-from .problems import NeedsHints
+from .lenslets import Rectifier, find_rectifier
 from .stack import Stack
+
+_SMALLEST_PUPIL = 1.5
+"""In views. Optics that give a smaller pupil still leave the central 3×3 views lit."""
 
 
 def from_frames(stack: Stack, hints: Hints) -> LightField:
-    if stack.pages > 1:
-        if stack.frames > 1:
-            raise LapepiError("It has both time points and Z slices of whole frames: save each slice as its own file.")
-        pages = stack.plane
-        stack = replace(stack, frames=stack.pages, pages=1, plane=lambda t, c, z: pages(0, c, t))
-    height, width = stack.plane_shape[:2]
-    pitch, corrected = hints.lenslet_pitch, hints.white or hints.dark or hints.calibration
-    if hints.layout in ("lenslet-mosaic", "view-mosaic"):
-        if corrected:
-            raise LapepiError(
-                "A mosaic is already rectified: leave out either its layout, or white, dark and calibration."
-            )
-        return _from_mosaic(stack, hints.grid or (round(pitch or 0),) * 2, hints.layout)
-    if not corrected and not hints.layout:
-        if pitch and not (pitch % 1 or height % pitch or width % pitch):
-            return _from_mosaic(stack, (int(pitch),) * 2, "lenslet-mosaic")
-        if hints.grid:
-            raise NeedsHints(
-                stack.path, "It is one picture, not a stack of views: give layout='view-mosaic' or 'lenslet-mosaic'."
-            )
+    """The surveyed light field of a stack whose pictures are whole frames."""
+    stack = as_time_points(stack, hints.scan)
+    if hints.calibration and not isinstance(hints.calibration, Calibration) and not _is_lfc(hints):
+        hints = hints.updated(calibration=load_calibration(hints.calibration))
+    if not hints.bayer and isinstance(hints.calibration, Calibration):
+        hints = hints.updated(bayer=hints.calibration.bayer)
+    if hints.bayer and hints.bayer != "none":
+        stack = _in_colour(stack, hints.bayer)
 
-    if isinstance(hints.calibration, Path) and hints.calibration.suffix.lower() == ".lfc":
-        if hints.white or hints.dark:
-            raise LapepiError(f"{hints.calibration.name} has its own white and dark frames: give either it or those.")
-        return _decoded(stack, napari_lf.read_decoder(hints.calibration, (height, width)))
-    calibration, notes = _calibration(stack, hints)
-    if notes and not corrected and (count := _rectified_pitch(calibration, (height, width))):
-        return _from_mosaic(stack, (count, count), "lenslet-mosaic")
-    if calibration.frame_shape and calibration.frame_shape != (height, width):
-        raise LapepiError(
-            f"It is {width}×{height} pixels, but {hints.white or 'the calibration'} is for "
-            f"{'×'.join(map(str, calibration.frame_shape[::-1]))}: calibrate with the same camera region."
-        )
-    calibration = calibration.updated(optics=read_optics(hints.optics) if hints.optics else calibration.optics)
-    files: dict[str, Path | None] = {"white": hints.white or calibration.white, "dark": hints.dark or calibration.dark}
-    white, dark = (correction_frame(path, (height, width)) if path else None for path in files.values())
-    decoder = calibration.updated(**files).decoder((height, width), white, dark)
-    notes += tuple(f"{name.capitalize()} frame: {path.name}." for name, path in files.items() if path)
-    return _decoded(stack, replace(decoder, notes=decoder.notes + notes))
+    specimens = _clearest_planes(stack)
+    rectifier = find_rectifier(stack, hints, specimens)
+
+    def read(t: int, c: int) -> NDArray:
+        return rectifier.views(stack.plane(t, c, 0), c)
+
+    field = _woven(stack, read, rectifier, hints.scan) if hints.scan else _assembled(stack, read, rectifier)
+    if rectifier.calibration and rectifier.calibration.flat_fielded:  # the white frame has shown the pupil
+        return field
+    return _within_stated_pupil(surveyed(field))
 
 
-def _calibration(stack: Stack, hints: Hints) -> tuple[Calibration, tuple[str, ...]]:
-    if isinstance(hints.calibration, Calibration):
-        return hints.calibration, ()
-    if hints.calibration:
-        return load_calibration(hints.calibration), ()
-    fourier = True if hints.layout == "fourier" else False if hints.lenslet_pitch else None
-    if hints.white:
-        return calibrate(hints.white, hints.dark, lenslet_pitch=hints.lenslet_pitch, fourier=fourier), ()
-    found = calibrate_frame(stack.path, stack.plane(0, 0, 0), hints.lenslet_pitch, fourier)
-    if found.fourier and not fourier:
-        raise NeedsHints(
-            stack.path,
-            "It looks like a square layout of whole views: give layout='fourier' for a Fourier microscope's frame, "
-            "or layout='view-mosaic' and grid=(V, U) for tiled views.",
-        )
-    return found, ("The grid was found in the specimen; a white frame gives its centres more exactly.",)
+def _is_lfc(hints: Hints) -> bool:
+    return str(hints.calibration).lower().endswith(".lfc")
 
 
-def _rectified_pitch(calibration: Calibration, shape: tuple[int, int]) -> int | None:
-    """The pitch, if the frame's edges and pixels line up with whole lenslets."""
-    lattice, count = calibration.lattice, round(calibration.lattice.pitch)
-    drift = abs(lattice.basis - [[count, 0], [0, count]]).max() * max(shape) / count
-    centred = all(abs((x + 0.5) % count - count / 2) < 0.2 * count for x in lattice.origin)
-    lined_up = centred and drift < 0.5 + 3 * (calibration.residual or 0)
-    return count if lined_up and shape[0] % count == shape[1] % count == 0 else None
+def as_time_points(stack: Stack, scan: int | None = None) -> Stack:
+    """In a file of whole frames, plain pages follow each other in time, and so do the pages of each scan."""
+    if stack.pages == 1:
+        return stack
+    if stack.frames > 1 and not (scan and stack.pages == scan**2):
+        raise LapepiError("It has both time points and Z slices of whole frames: save each slice as its own file.")
+
+    def plane(t: int, c: int, z: int) -> NDArray:
+        frame, page = divmod(t, stack.pages)
+        return stack.plane(frame, c, page)
+
+    interval = stack.frame_interval
+    if interval and stack.frames > 1:
+        interval /= stack.pages
+    return replace(stack, frames=stack.frames * stack.pages, pages=1, frame_interval=interval, plane=plane)
 
 
-def _from_mosaic(stack: Stack, grid: tuple[int, int], layout: str) -> LightField:
-    first = mosaics.split(stack.plane(0, 0, 0), grid, layout)
-    lenslets = layout == "lenslet-mosaic"
+def clearest_plane(stack: Stack) -> NDArray:
+    """The picture that shows most, of any time point and channel."""
+    return next(iter(_clearest_planes(stack).values()))
+
+
+def _clearest_planes(stack: Stack) -> dict[int, NDArray]:
+    """For each channel, the picture that shows most. The clearest channel comes first."""
+    count = stack.frames * stack.pages
+
+    def plane(number: int, channel: int) -> NDArray:
+        frame, page = divmod(number, stack.pages)
+        return stack.plane(frame, channel, page)
+
+    def thumbnails(numbers: list[int]) -> NDArray:
+        return np.array([[signal.thumbnail(plane(n, c)) for c in range(stack.channels)] for n in numbers])
+
+    if count * stack.channels == 1:
+        return {0: plane(0, 0)}
+    size = stack.channels * int(np.prod(stack.plane_shape)) * stack.dtype.itemsize
+    return {channel: plane(number, channel) for number, channel in signal.clearest_frames(thumbnails, count, size)}
+
+
+def _in_colour(stack: Stack, pattern: str) -> Stack:
+    if len(stack.plane_shape) == 3:
+        raise LapepiError("It is in colour already: leave bayer out.")
+    return replace(
+        stack,
+        plane=lambda t, c, z: bayer.demosaic(stack.plane(t, c, z), pattern),
+        plane_shape=(*stack.plane_shape, 3),
+    )
+
+
+def _assembled(stack: Stack, read: Callable[[int, int], NDArray], rectifier: Rectifier, scan: int = 1) -> LightField:
+    calibration = rectifier.calibration
+    optics = calibration and calibration.optics
+    pixel_size = None
+    if stack.pixel_size and not optics:
+        pixel_size = stack.pixel_size * rectifier.pitch / scan
     return stack.light_field(
-        lambda t, c: mosaics.split(stack.plane(t, c, 0), grid, layout),
-        first,
-        lit=lit_views(first),
-        geometry=Geometry(views_per_lenslet=grid[1] if lenslets else None),
-        pixel_size=stack.pixel_size and stack.pixel_size * (grid[1] if lenslets else 1),
-        notes=(f"Read as a {layout.replace('-', ' ')} of {grid[0]}×{grid[1]} views.",),
+        read,
+        read(0, 0),
+        lit=rectifier.lit,
+        geometry=rectifier.geometry.updated(scan=scan),
+        calibration=calibration,
+        optics=optics,
+        pixel_size=pixel_size,
+        black_level=(0.0,) * stack.channels if rectifier.corrected else None,
+        notes=rectifier.notes,
+        sources=tuple(dict.fromkeys(stack.sources + rectifier.sources)),
     )
 
 
-def _decoded(stack: Stack, decoder: Decoder) -> LightField:
-    first = decoder(stack.plane(0, 0, 0))
-    lit, geometry = decoder.pupil(first)
-    size = None if decoder.optics or not stack.pixel_size else stack.pixel_size * decoder.sampling.pitch
-    field = stack.light_field(
-        lambda t, c: decoder(stack.plane(t, c, 0)),
-        first,
-        lit=lit,
-        geometry=geometry,
-        optics=decoder.optics,
-        pixel_size=size,
-        notes=decoder.notes,
-    )
-    if decoder.fourier:  # without the empty cells around the views
-        rows, columns = (np.flatnonzero(lit.any(axis)) for axis in (1, 0))
-        field = replace(field.take(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)), geometry=geometry)
-    return field
+def _woven(stack: Stack, read: Callable[[int, int], NDArray], rectifier: Rectifier, scan: int) -> LightField:
+    """Each scan × scan frames as one time point, whose views have `scan` times the pixels across."""
+    length = scan**2
+    count, left_over = divmod(stack.frames, length)
+    if not count:
+        raise LapepiError(f"It has {stack.frames} frames, and a scan of {scan}×{scan} takes {length}: check scan.")
+
+    def frames_of(t: int, c: int) -> NDArray:
+        return np.stack([read(t * length + frame, c) for frame in range(length)])
+
+    scans = replace(stack, frames=count, frame_interval=stack.frame_interval and stack.frame_interval * length)
+    first_frames = _assembled(scans, lambda t, c: read(t * length, c), rectifier)
+    clearest = (dict(zip(first_frames.axes, index, strict=False)) for index in frames_with_signal(first_frames, 3))
+    orders = (scanning.find_order(frames_of(at.get("T", 0), at.get("C", 0)), rectifier.lit) for at in clearest)
+    usual = next((order for order in orders if order is not None), None)
+    if usual is None:
+        raise LapepiError(
+            f"Its frames do not step across a lenslet on a grid of {scan}×{scan}: check scan, and that the file "
+            "begins with a scan's first frame and shows a specimen with some detail."
+        )
+
+    def woven(t: int, c: int) -> NDArray:
+        frames = frames_of(t, c)
+        own = scanning.find_order(frames, rectifier.lit)  # some instruments scan to and fro
+        return scanning.weave(frames, usual if own is None else own)
+
+    notes = [f"Woven from scans of {scan}×{scan} frames, which lie in the order {usual.tolist()} under a lenslet."]
+    if left_over:
+        notes.append(f"Scan {count} is left out, for only {left_over} of its {length} frames were recorded.")
+    field = _assembled(scans, woven, rectifier, scan)
+    return replace(field, notes=(*field.notes, *notes))
+
+
+def _within_stated_pupil(field: LightField) -> LightField:
+    """Views outside the pupil that the optics give are dark, whatever light strays into them."""
+    if not isinstance(field.optics, Optics):
+        return field
+    radius = max(field.optics.pupil_fill * field.grid[1] / 2, _SMALLEST_PUPIL)
+    return replace(field, lit=field.lit & (np.linalg.norm(field.offsets, axis=-1) <= radius))

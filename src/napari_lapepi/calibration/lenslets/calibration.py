@@ -1,77 +1,76 @@
-"""A calibration: everything that turns a microscope's raw frames into views."""
+"""A calibration: everything that turns a lenslet microscope's raw frames into views."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from ...core.errors import LapepiError
+from ...core.geometry import Point
 from ...core.lattice import Lattice
 from ...core.optics import Optics
 from ...core.validation import Validated
-from ..fourier import find_view_layout
-from .decoder import Decoder, matched
-from .detection import NoGridFound, find_lattice
-from .sampling import fourier_sampling, lenslet_sampling
+from .bayer import Pattern, shows_colour_filters, without_colour_filters
+from .detection import find_lattice
 
 FORMAT_VERSION = 1
 
 
-class HexagonalViews(LapepiError):
-    def __str__(self) -> str:
-        return (
-            "It is a hexagonal layout of whole views, as from a Fourier light-field microscope, and only square "
-            "layouts can be read: crop one row of views into separate files, and open their folder."
-        )
-
-
 class Calibration(Validated):
-    """The lenslet grid, with the optics and the correction frames that belong to it."""
+    """The lenslet grid, with the optics and the correction frames that belong to it.
 
+    Examples
+    --------
+    >>> print(Calibration(lattice=Lattice.regular((7.0, 7.0), pitch=15.4)))
+    square grid, pitch 15.400 px, rotation +0.000°
+    """
+
+    kind: Literal["lenslet"] = "lenslet"
     lattice: Lattice
     frame_shape: tuple[PositiveInt, PositiveInt] | None = None
     """The (Y, X) size of the frames that it is for."""
-    fourier: bool = False
-    """Whether each cell of the lattice is a whole view."""
     residual: float | None = None
     """How far the lenslets lie from the lattice, in pixels (root mean square); None if it was set by hand."""
     optics: Optics | None = None
     white: Path | None = None
+    """A frame of an evenly lit field."""
     dark: Path | None = None
+    """A frame without light."""
+    bayer: Pattern | None = None
+    """The colours of the top left 2×2 pixels, for a colour sensor's raw frames."""
 
     def __str__(self) -> str:
-        return f"{self.lattice}{'' if self.residual is None else f', residual {self.residual:.3f} px'}"
+        if self.residual is None:
+            return str(self.lattice)
+        return f"{self.lattice}, residual {self.residual:.3f} px"
 
-    def decoder(self, shape: tuple[int, int], white: NDArray | None = None, dark: NDArray | None = None) -> Decoder:
-        """Prepare for (Y, X) frames, given the pixels of the correction frames."""
-        if self.fourier and self.lattice.hexagonal:
-            raise HexagonalViews
-        sampling = (fourier_sampling if self.fourier else lenslet_sampling)(self.lattice, shape)
-        if white is not None:
-            if dark is not None:
-                white = white - matched(dark, white)
-            white = sampling.views(white)
-            if not white.mean() > 0:
-                raise LapepiError(f"The white frame {self.white} is no brighter than the dark one: are they swapped?")
-        optics = None if self.fourier else self.optics
-        return Decoder(sampling, white, dark, optics, self.fourier, (f"Lenslets: {self}.",))
+
+class AppliedCalibration(Calibration):
+    """A calibration as a light field keeps it, with what came of applying it. Saving leaves that out."""
+
+    flat_fielded: bool = Field(False, exclude=True)
+    """Whether a white frame has evened out the views."""
+    first_pixel: Point = Field((0.0, 0.0), exclude=True)
+    """The frame's (y, x) at the centre of the first lenslet that the views hold."""
+    napari_lf: Path | None = Field(None, exclude=True)
+    """The .lfc file that it came from, which holds its white and dark frames."""
 
 
 def grey(frame: NDArray) -> NDArray:
-    return frame.mean(2, dtype=np.float32) if frame.ndim == 3 else frame
+    """A (Y, X) frame from one with or without a colour axis."""
+    if frame.ndim == 3:
+        return frame[..., :3].mean(2, dtype=np.float32)
+    return frame
 
 
-def find_calibration(frame: NDArray, pitch: float | None = None, fourier: bool | None = None) -> Calibration:
-    """Find the grid of a raw frame. `fourier` says whether its discs are whole views, where that is known."""
+def find_calibration(frame: NDArray, pitch: float | None = None) -> Calibration:
+    """Find the grid of a raw frame, which has to lie near `pitch` if that is given. Raises `NoGridFound`."""
     frame = grey(frame)
     if not np.isfinite(frame).all():
         raise LapepiError("It holds NaN or infinite values: replace them, for example with numpy.nan_to_num.")
-    if fourier is not False and (layout := find_view_layout(frame)):
-        if layout.hexagonal:
-            raise HexagonalViews
-        return Calibration(lattice=layout, frame_shape=frame.shape, fourier=True)
-    if fourier:
-        raise NoGridFound("it shows no square layout of whole views")
+    if shows_colour_filters(frame):
+        frame = without_colour_filters(frame)
     lattice, residual = find_lattice(frame, pitch)
     return Calibration(lattice=lattice, frame_shape=frame.shape, residual=residual)

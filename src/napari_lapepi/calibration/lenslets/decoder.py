@@ -1,4 +1,4 @@
-"""Turning raw frames into corrected views."""
+"""Turning raw frames into views, less the black level and evened out by the white frame."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,75 +7,98 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Mask, cast
-from ...core.geometry import Geometry
-from ...core.optics import Optics
-from ..pupil import lit_views
+from ...core.geometry import SQUARE, Geometry
+from .. import pupil
 from .sampling import Sampling
 
 _LIT = 0.5
 """A view is lit from this share of the white frame's brightest view."""
+_BRIGHTEST = 0.9
+"""Views from this share of it keep their counts."""
 _MOST_GAIN = 2.5
 """The white correction amplifies no pixel by more than this, so that the pupil's rim does not become noise."""
+_CLIPPED = 0.005
+"""A white frame is clipped when this share of its pixels have its highest value. Hot pixels are fewer."""
 
 
 @dataclass(frozen=True)
 class Decoder:
+    """Decodes the frames of one channel."""
+
     sampling: Sampling
     white: NDArray | None = None
-    """The views of the white frame, less the dark frame."""
+    """The (V, U, Y, X) views of the white frame, less the dark frame."""
     dark: NDArray | None = None
-    """A raw frame."""
-    optics: Optics | None = None
-    fourier: bool = False
-    notes: tuple[str, ...] = ()
-
-    def dtype(self, raw: np.dtype) -> np.dtype:
-        """Corrected views are float32, which keeps the noise that lies below the dark frame."""
-        return raw if self.white is None and self.dark is None else np.dtype(np.float32)
+    """A raw frame without light."""
 
     def __call__(self, frame: NDArray) -> NDArray:
+        """The (V, U, Y, X) views. Corrected ones are float32, which keeps the noise that lies below black."""
         if self.dark is not None:
-            frame = frame.astype(np.float32) - matched(self.dark, frame)
+            frame = np.subtract(frame, matched(self.dark, frame), dtype=np.float32)
         views = self.sampling.views(frame)
-        if self._gain is not None:
-            views *= matched(self._gain, views)
-        return cast(views, self.dtype(frame.dtype))
-
-    @cached_property
-    def _gain(self) -> NDArray | None:
-        """Brings every pixel to the level of the brightest views, so that those keep their counts."""
-        if self.white is None:
-            return None
-        level = np.percentile(self.white[self._profile >= 0.9], 75, axis=(0, 1, 2))
-        level = np.maximum(level, np.float32(1e-20))
-        return (level / np.maximum(self.white, level / _MOST_GAIN)).astype(np.float32)
-
-    @cached_property
-    def _profile(self) -> NDArray:
-        """(V, U): the white frame's brightness in each view, at most 1."""
-        assert self.white is not None
-        profile = self.white.mean(axis=tuple(range(2, self.white.ndim)))
-        return profile / profile.max()
-
-    def pupil(self, views: NDArray) -> tuple[Mask, Geometry]:
-        """Which views are lit and where the pupil's centre is, from the white frame or else from these views."""
-        lit = lit_views(views) if self.white is None else self._profile >= _LIT
-        if self.sampling.own is not None:
-            lit &= self.sampling.own
-        if self.fourier:
-            return lit, Geometry()
-        centre, count = self.sampling.centre, self.sampling.grid[1]
         if self.white is not None:
-            weights = np.clip(self._profile - 0.3, 0, 0.4) * (True if self.sampling.own is None else self.sampling.own)
-            centre = tuple((np.indices(lit.shape) * weights).sum((1, 2)) / weights.sum())
-        elif self.optics and centre:
-            distance = np.hypot(*(np.indices(lit.shape) - np.array(centre)[:, None, None]))
-            lit &= distance <= max(self.optics.pupil_fill * count / 2, 1.5)
-        return lit, Geometry(centre=centre, views_per_lenslet=count)
+            views *= matched(self._gain, views)
+        return cast(views, frame.dtype)
+
+    @cached_property
+    def _gain(self) -> NDArray:
+        """Brings every pixel to the level of the brightest views, so that those keep their counts."""
+        assert self.white is not None
+        level = np.percentile(self.white[_profile(self.white) >= _BRIGHTEST], 75, axis=(0, 1, 2))
+        level = np.maximum(level, 1e-20).astype(np.float32)
+        return level / np.maximum(self.white, level / _MOST_GAIN)
+
+    def less_black(self, level: float) -> "Decoder":
+        """With one black level in place of a dark frame."""
+        assert self.white is not None
+        # A white frame whose gaps are darker than that has had its own black level subtracted.
+        white_level = min(level, float(self.white.mean(axis=tuple(range(2, self.white.ndim))).min()))
+        return Decoder(self.sampling, self.white - np.float32(white_level), np.full((1, 1), level, np.float32))
+
+    def pupil(self) -> tuple[Mask, Geometry]:
+        """Which views are lit and where they lie, as far as the lattice and the white frame tell."""
+        lit = self.sampling.own
+        geometry = Geometry(centre=self.sampling.centre, views_per_lenslet=self.sampling.grid[1], basis=SQUARE)
+        if self.white is None:
+            return lit, geometry
+        profile = np.where(lit, _profile(self.white), 0)
+        if found := pupil.fit_pupil(profile):
+            geometry = geometry.updated(centre=found.centre, pupil_radius=found.radius)
+        return profile >= _LIT, geometry
+
+
+def _profile(white: NDArray) -> NDArray:
+    """(V, U): the brightness of each of a white frame's views, at most 1."""
+    profile = white.mean(axis=tuple(range(2, white.ndim)))
+    return profile / profile.max()
+
+
+def black_between_discs(views: NDArray, white: NDArray) -> float:
+    """The black level of a specimen's uncorrected views. The white frame's views only say which are the gaps."""
+    profile = _profile(white)
+    if profile.min() > 0.99:  # there are no gaps
+        return 0.0
+    discs = profile >= np.median(profile)
+    gaps = profile <= np.percentile(profile, 20)
+    return pupil.black_level(views, discs, gaps)
+
+
+def is_clipped(white: NDArray) -> bool:
+    """Whether the camera saturated in a white frame, whose brightness is then unknown."""
+    top = float(white.max())
+    if np.mean(white == top) < _CLIPPED:
+        return False
+    # A computed frame has no noise, so it is as level at its darkest as at its brightest, without being clipped.
+    bits = np.log2(max(top, 1))
+    at_full_scale = bits > 7.9 and abs(bits - round(bits)) < 0.01
+    noisy = np.mean(white == white.min()) < _CLIPPED
+    return bool(at_full_scale or noisy)
 
 
 def matched(correction: NDArray, pixels: NDArray) -> NDArray:
     """Let a grey correction serve colour frames, and the reverse."""
-    if correction.ndim == pixels.ndim:
-        return correction
-    return correction[..., None] if correction.ndim < pixels.ndim else correction.mean(-1)
+    if correction.ndim < pixels.ndim:
+        return correction[..., None]
+    if correction.ndim > pixels.ndim:
+        return correction.mean(-1)
+    return correction

@@ -1,62 +1,105 @@
 """Rectification: which places of a raw frame make up each view."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ...core.arrays import Mask
 from ...core.errors import LapepiError
-from ...core.lattice import Lattice
+from ...core.lattice import Lattice, outline, whole_indices_around
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MAX_VIEWS_ACROSS = 128
 
 
 @dataclass(frozen=True)
 class Sampling:
-    grid: tuple[int, int]
-    locate: Callable[[int, int], NDArray]
-    """Gives the (K, Y, X, 2) places (x, y) for view (v, u). Each pixel mixes K places."""
-    weights: NDArray | None = None
-    """(K, Y, X), where K is above 1."""
-    centre: tuple[float, float] | None = None
-    """The view that passes through the lenslets' centres."""
-    own: Mask | None = None
-    """The views that lie under their own lenslet, where some do not."""
-    window: tuple[slice, slice] = (slice(None), slice(None))
-    """The lenslets that were kept, of those that the calibration names."""
+    """Each pixel of each view, as a place on the frame. On a hexagonal grid, it mixes K = 3 places."""
+
+    frame_shape: tuple[int, int]
+    lattice: Lattice
+    lenslets: NDArray
+    """(K, Y, X, 2): the indices (i, j) of the lenslets behind each pixel of a view."""
+    weights: NDArray
+    """(K, Y, X): their shares."""
+    offsets: NDArray
+    """(V, U, 2): where each view lies under a lenslet, as a fraction of (i, j)."""
 
     @property
-    def view_shape(self) -> tuple[int, int]:
-        return self.locate(0, 0).shape[1:3]
+    def grid(self) -> tuple[int, int]:
+        return self.offsets.shape[0], self.offsets.shape[1]
 
     @property
-    def pitch(self) -> float:
-        """Pixels of the frame for one pixel of a view."""
-        places = np.average(self.locate(0, 0), 0, None if self.weights is None else np.stack([self.weights] * 2, -1))
-        return float(np.linalg.norm(places[0, -1] - places[0, 0]) / max(places.shape[1] - 1, 1))
+    def centre(self) -> tuple[float, float]:
+        """The fractional (row, column) of the view that passes through the lenslets' centres."""
+        steps = np.array([self.offsets[1, 0], self.offsets[0, 1]]) - self.offsets[0, 0]
+        row, column = np.round(-self.offsets[0, 0] @ np.linalg.inv(steps), 6)
+        return float(row), float(column)
+
+    @property
+    def own(self) -> Mask:
+        """(V, U): the views that lie under their own lenslet. On a hexagonal grid, the corners do not."""
+        if not self.lattice.hexagonal:
+            return np.ones(self.grid, bool)
+        return np.linalg.norm(self.offsets @ self.lattice.basis, axis=-1) <= 0.501 * self.lattice.pitch
+
+    @property
+    def first_pixel(self) -> tuple[float, float]:
+        """The frame's (y, x) at the centre of the views' first pixel."""
+        x, y = self.weights[:, 0, 0] @ self.lattice.places(self.lenslets[:, 0, 0])
+        return float(y), float(x)
 
     def view(self, frame: NDArray, v: int, u: int) -> NDArray[np.float32]:
-        """Interpolate one view, bilinearly, from a (Y, X) frame with or without a colour axis."""
-        height, width = frame.shape[:2]
-        places = self.locate(v, u)
-        x, y = places[..., 0].clip(0, width - 1), places[..., 1].clip(0, height - 1)
-        left, top = np.minimum(x.astype(np.intp), width - 2), np.minimum(y.astype(np.intp), height - 2)
-        pixels, first = frame.reshape(height * width, -1), top * width + left
-        a, b, c, d = (pixels.take(first + step, 0).astype(np.float32) for step in (0, 1, width, width + 1))
-        across, down = (x - left).astype(np.float32)[..., None], (y - top).astype(np.float32)[..., None]
-        upper = a + (b - a) * across
-        values = upper + (c + (d - c) * across - upper) * down
-        view = values[0] if self.weights is None else (values * self.weights[..., None]).sum(0)
-        return view.reshape(view.shape[:2] + frame.shape[2:])
+        """One view of a (Y, X) frame, with or without a colour axis."""
+        if frame.ndim == 3:
+            return np.stack([self.view(colour, v, u) for colour in np.moveaxis(frame, 2, 0)], -1)
+        x, y = np.moveaxis(self._places(v, u), -1, 0)
+        values = ndimage.map_coordinates(frame, [y, x], np.float32, order=1, mode="nearest")
+        return (values * self.weights).sum(0, dtype=np.float32)
 
     def views(self, frame: NDArray) -> NDArray[np.float32]:
-        frame = np.ascontiguousarray(frame)
-        views = np.empty(self.grid + self.view_shape + frame.shape[2:], np.float32)
+        """All (V, U, Y, X) views of a frame: the same as `view` gives, and much quicker from the second frame on."""
+        colours = frame.shape[2:]
+        pixels = frame.astype(np.float32, copy=False).reshape(-1, *colours)
+        return (self._matrix @ pixels).reshape(self.grid + self.weights.shape[1:] + colours)
+
+    def _places(self, v: int, u: int) -> NDArray:
+        """(K, Y, X, 2): the points (x, y) of one view."""
+        return self.lattice.places(self.lenslets + self.offsets[v, u])
+
+    @cached_property
+    def _matrix(self) -> "csr_array":
+        """Bilinear interpolation as a sparse matrix, from the frame's pixels to those of all views."""
+        from scipy.sparse import csr_array  # slow to import
+
+        height, width = self.frame_shape
+        mixed, *view_shape = self.weights.shape
+        # (V, U, Y, X, K, 4): the four pixels around each place, and their shares.
+        pixels = np.empty((*self.grid, *view_shape, mixed, 4), np.int32)
+        shares = np.empty(pixels.shape, np.float32)
+        weights = np.moveaxis(self.weights, 0, -1)
         for v, u in np.ndindex(self.grid):
-            views[v, u] = self.view(frame, v, u)
-        return views
+            x, y = self._places(v, u).transpose(3, 1, 2, 0)
+            left, across = _cell_and_fraction(x, width)
+            top, down = _cell_and_fraction(y, height)
+            for corner, (below, beside) in enumerate(np.ndindex(2, 2)):
+                pixels[v, u, ..., corner] = (top + below) * width + left + beside
+                shares[v, u, ..., corner] = (down if below else 1 - down) * (across if beside else 1 - across) * weights
+        row_starts = np.arange(0, pixels.size + 1, 4 * mixed, np.int32 if pixels.size < 2**31 else np.int64)
+        return csr_array((shares.ravel(), pixels.ravel(), row_starts), (len(row_starts) - 1, height * width))
+
+
+def _cell_and_fraction(places: NDArray, length: int) -> tuple[NDArray, NDArray]:
+    """The pixel before each place along one axis, and the way from it to the next one, from 0 to 1."""
+    places = places.clip(0, length - 1)
+    cells = np.minimum(places.astype(np.int32), length - 2)
+    return cells, (places - cells).astype(np.float32)
 
 
 def lenslet_sampling(lattice: Lattice, shape: tuple[int, ...]) -> Sampling:
@@ -68,73 +111,56 @@ def lenslet_sampling(lattice: Lattice, shape: tuple[int, ...]) -> Sampling:
             "if each disc is a whole view, use layout='fourier'."
         )
     # One view passes through the centres, unless centres between pixels would put every view between pixels.
-    centre = (count - 1) / 2 if all(x % 1 == 0.5 for x in lattice.origin) else (count - 1) // 2
+    between_pixels = all(at % 1 == 0.5 for at in lattice.origin)
+    centre = (count - 1) / 2 if between_pixels else (count - 1) // 2
     fractions = (np.arange(count) - centre) / count
-    square, weights, own = lattice, None, None
+    offsets = np.stack(np.meshgrid(fractions, fractions), -1)
+
+    border = lattice.indices(outline(shape))
     if lattice.hexagonal:
-        turn = min(((lattice.rotation + 60 * k + 45) % 90 - 45 for k in range(3)), key=abs)
-        square = Lattice.regular(lattice.origin, lattice.pitch, turn)
-        own = np.hypot(fractions[:, None], fractions) <= 0.5
-    centres = square.covering(shape)[None]
-    if lattice.hexagonal:
-        centres, weights = _triangles(lattice, centres[0])
-
-    def offset(v: int, u: int) -> NDArray:
-        return np.array([fractions[u], fractions[v]]) @ square.basis
-
-    window = _whole_lenslets([centres + offset(v, u) for v in (0, -1) for u in (0, -1)], shape)
-    centres = centres[:, *window]
-    weights = None if weights is None else weights[:, *window]
-    return Sampling((count, count), lambda v, u: centres + offset(v, u), weights, (centre, centre), own)
+        to_lattice = _square_in_hexagons(lattice)
+        squares = whole_indices_around(border @ np.linalg.inv(to_lattice))
+        lenslets, weights = _triangles(lattice, squares @ to_lattice)
+        offsets = offsets @ to_lattice
+    else:
+        lenslets = whole_indices_around(border)[None]
+        weights = np.ones(lenslets.shape[:3], np.float32)
+    rows, columns = whole_lenslets(lattice, lenslets, offsets, shape)
+    return Sampling((shape[0], shape[1]), lattice, lenslets[:, rows, columns], weights[:, rows, columns], offsets)
 
 
-def polynomial_sampling(
-    coefficients: NDArray, grid: tuple[int, int], lenslets: tuple[int, int], shape: tuple[int, ...]
-) -> Sampling:
-    """napari-LF's mapping from lenslet coordinates to the frame: (2, 3) affine or (2, 10) cubic coefficients."""
-
-    def locate(v: int, u: int, rows: NDArray, columns: NDArray) -> NDArray:
-        x, y = np.meshgrid(columns + u / grid[1], rows + v / grid[0])
-        terms = [x ** (degree - k) * y**k for degree in range(4) for k in range(degree + 1)]
-        return (np.stack(terms[: coefficients.shape[1]], -1) @ coefficients.T)[None]
-
-    rows, columns = map(np.arange, lenslets)
-    window = _whole_lenslets([locate(v, u, rows, columns) for v in (0, grid[0] - 1) for u in (0, grid[1] - 1)], shape)
-    centre = (grid[0] / 2, grid[1] / 2)
-    return Sampling(grid, lambda v, u: locate(v, u, rows[window[0]], columns[window[1]]), centre=centre, window=window)
+def _square_in_hexagons(lattice: Lattice) -> NDArray:
+    """The two sides of the views' square pixels, as indices of a hexagonal lattice. One follows a row of lenslets."""
+    rows = [lattice.rotation + 60 * turn for turn in range(3)]
+    most_upright = min(((angle + 45) % 90 - 45 for angle in rows), key=abs)
+    return Lattice.regular(lattice.origin, lattice.pitch, most_upright).basis @ np.linalg.inv(lattice.basis)
 
 
-def fourier_sampling(lattice: Lattice, shape: tuple[int, ...]) -> Sampling:
-    """One view for each cell of a square lattice that lies on the frame."""
-    size = round(lattice.pitch)
-    centres = lattice.covering(shape)
-    corners = [centres[None] + 0.42 * np.array([i, j]) @ lattice.basis for i in (-1, 1) for j in (-1, 1)]
-    centres = centres[_whole_lenslets(corners, shape)]
-    fractions = (np.arange(size) + 0.5) / size - 0.5
-    cell = np.stack(np.meshgrid(fractions, fractions), -1)[None] @ lattice.basis
-    return Sampling(centres.shape[:2], lambda v, u: cell + centres[v, u])
-
-
-def _triangles(lattice: Lattice, points: NDArray) -> tuple[NDArray, NDArray]:
-    """The three hexagonal lenslets around each (Y, X, 2) point, and their barycentric weights."""
-    right, down = lattice.basis
-    basis = np.array([right, down if right @ down > 0 else down + right])
-    cell, within = np.divmod((points - lattice.origin) @ np.linalg.inv(basis), 1)
+def _triangles(lattice: Lattice, indices: NDArray) -> tuple[NDArray, NDArray]:
+    """The three hexagonal lenslets around each of (Y, X, 2) fractional indices, and their barycentric weights."""
+    # Two sides that meet at 60° make a cell of two equilateral triangles.
+    acute = np.dot(lattice.right, lattice.down) > 0
+    sides = np.eye(2) if acute else np.array([[1.0, 0.0], [1.0, 1.0]])
+    cell, within = np.divmod(indices @ np.linalg.inv(sides), 1)
     a, b = np.moveaxis(within, -1, 0)
     far = a + b > 1
     corners = np.stack([cell + far[..., None], cell + np.array([1, 0]), cell + np.array([0, 1])])
     weights = np.stack([np.abs(1 - a - b), np.where(far, 1 - b, a), np.where(far, 1 - a, b)])
-    return corners @ basis + lattice.origin, weights.astype(np.float32)
+    return corners @ sides, weights.astype(np.float32)
 
 
-def _whole_lenslets(corners: list[NDArray], shape: tuple[int, ...]) -> tuple[slice, slice]:
-    """A large rectangle of lenslets whose (K, Y, X, 2) corners all lie on the frame."""
-    places = np.concatenate(corners)
-    outside = ((places < -0.51) | (places > np.array(shape[1::-1]) - 0.49)).any((0, 3))
-    bounds = [0, outside.shape[0], 0, outside.shape[1]]
+def whole_lenslets(
+    lattice: Lattice, lenslets: NDArray, offsets: NDArray, shape: tuple[int, ...]
+) -> tuple[slice, slice]:
+    """The rows and columns of a large rectangle of (K, Y, X, 2) lenslets, all of whose views lie on the frame."""
+    corners = np.concatenate([lattice.places(lenslets + offsets[v, u]) for v in (0, -1) for u in (0, -1)])
+    # A pixel reaches half a pixel beyond its centre.
+    outside = ((corners < -0.51) | (corners > np.array([shape[1], shape[0]]) - 0.49)).any((0, 3))
+    bounds = np.array([0, outside.shape[0], 0, outside.shape[1]])  # top, bottom, left, right
+    inwards = (1, -1, 1, -1)
     while (part := outside[bounds[0] : bounds[1], bounds[2] : bounds[3]]).any():
-        worst = int(np.argmax([part[0].mean(), part[-1].mean(), part[:, 0].mean(), part[:, -1].mean()]))
-        bounds[worst] += -1 if worst % 2 else 1
+        worst = np.argmax([part[0].mean(), part[-1].mean(), part[:, 0].mean(), part[:, -1].mean()])
+        bounds[worst] += inwards[worst]
     if not part.size:
         raise LapepiError(f"No whole lenslet lies on a frame of {shape[1]}×{shape[0]} pixels: check the calibration.")
     return slice(*bounds[:2]), slice(*bounds[2:])

@@ -68,7 +68,7 @@ class OtherOptics(LapepiError):
 def write_calibration(calibration: Calibration, path: Path, replace_optics: bool) -> None:
     """Write NAME-lenslet.txt and, if the optics are known, NAME-optics.txt."""
     lattice = calibration.lattice
-    if lattice.hexagonal or calibration.fourier:
+    if lattice.hexagonal:
         raise LapepiError("LFDisplay reads only square lenslet grids: save this calibration as .json.")
     check_folder(path)
     existing = beside(path, _optics_name(path))

@@ -133,7 +133,7 @@ class CalibrateWidget(Step):
     def _draw(self) -> None:
         if self.layer.value is None or self._found is None:
             return
-        raw, frame, lattice, fourier = self.layer.value, self._frame(), self._found.lattice, self._found.fourier
+        raw, frame, lattice, fourier = self.layer.value, self._frame(), self._found.lattice, False
         centres = lattice.covering(frame.shape).reshape(-1, 2)[:, ::-1]
         centres = centres[((centres >= 0) & (centres < frame.shape[:2])).all(1)]
         if GRID_LAYER in self._viewer.layers and isinstance(points := self._viewer.layers[GRID_LAYER], Points):
