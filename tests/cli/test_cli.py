@@ -86,13 +86,30 @@ def test_refocus_depth_complete_and_export_write_their_files(cli, stack):
     for name in ("stack.tif", "sharp.tif"):
         assert np.corrcoef(lapepi.load(name).data[-1].ravel(), VIEWS[3, 3].ravel())[0, 1] > 0.99
     cli("depth", stack, "depth.tif", "--complete")
-    assert np.median(lapepi.load("depth.tif").disparity) == pytest.approx(0.8, abs=0.05)
-    tifffile.imwrite("picture.tif", VIEWS[0, 0])
-    tifffile.imwrite("holes.tif", np.where(VIEWS[0, 0] > 2400, 0, 700).astype(np.uint16))
+    assert np.mean(np.abs(lapepi.load("depth.tif").disparity - 0.8) < 0.07) > 0.9
+    near = np.indices((32, 40))[1] < 20
+    holes = np.where(near, 700, 300).astype(np.uint16)
+    holes[10:20, 14:26] = 0
+    tifffile.imwrite("picture.tif", np.where(near, 200, 50).astype(np.uint8))
+    tifffile.imwrite("holes.tif", holes)
     cli("complete", "picture.tif", "holes.tif", "filled.tif")
-    assert (tifffile.imread("filled.tif") == 700).all()
+    assert np.abs(tifffile.imread("filled.tif") - np.where(near, 700, 300))[holes == 0].mean() < 20
     cli("export", stack, "views", "--as", "views", "--central", 3)
     np.testing.assert_array_equal(tifffile.imread("views/view_000_001.tif"), VIEWS[2, 3])
+
+
+@pytest.mark.parametrize("command", ["refocus", "depth", "export", "reconstruct"])
+@pytest.mark.parametrize("victim", ["raw.tif", "white.tif"])
+def test_no_command_replaces_an_input(cli, command, victim):
+    frame = 900 * lenslet_frame(lapepi.Lattice.regular((75, 75), 9.3, 0.5), (150, 150))
+    for name in ("raw.tif", "white.tif"):
+        tifffile.imwrite(name, frame)
+    assert "destroy the input" in cli(command, "raw.tif", victim, "--white", "white.tif", "--overwrite", status=1)
+    np.testing.assert_array_equal(tifffile.imread(victim), frame)
+
+
+def test_a_batch_names_the_step_that_an_option_needs(cli, stack):
+    assert "add --step refocus" in cli("batch", stack, "--out", "results", "--aperture", 0.5, status=1)
 
 
 def test_the_demo_writes_files_without_a_display(cli, monkeypatch):

@@ -64,13 +64,14 @@ def test_without_evidence_the_depth_is_unknown(views):
 
 
 def test_completion_marks_what_it_infers_and_leaves_the_background_unknown():
-    views = np.zeros((5, 5, 96, 96), np.float32)
-    views[:, :, 16:80, 16:80] = sheet((5, 5), (64, 64), 0.5) + 0.5
-    views[:, :, 32:64, 32:64] = 1
+    picture = np.zeros((96, 96), np.float32)
+    picture[16:80, 16:80] = sheet((1, 1), (64, 64))[0, 0] + 0.5
+    picture[32:64, 32:64] = 1
+    views = np.array([[np.roll(picture, (2 - v, 2 - u), (0, 1)) for u in range(5)] for v in range(5)])
     plain, filled = (lapepi.estimate_depth(views, complete=flag) for flag in (False, True))
     assert np.isnan(plain.disparity[48, 48])
     assert filled.inferred[48, 48]
-    assert filled.disparity[48, 48] == pytest.approx(0.5, abs=0.2)
+    assert filled.disparity[48, 48] == pytest.approx(1, abs=0.1)
     assert np.isnan(filled.disparity[:8]).all()
     np.testing.assert_array_equal(filled.disparity[~filled.inferred], plain.disparity[~filled.inferred])
 

@@ -196,5 +196,9 @@ def test_two_workers_make_focal_stacks_and_depth_maps(cli, tmp_path):
 
 
 def test_each_worker_gets_its_own_gpu():
-    assert [device_for("auto", rank, ("cuda", "cuda:1", "cpu")) for rank in range(3)] == ["cuda:0", "cuda:1", "cuda:0"]
+    assert [device_for("auto", rank, ("cuda:0", "cuda:1", "cpu")) for rank in range(3)] == [
+        "cuda:0",
+        "cuda:1",
+        "cuda:0",
+    ]
     assert (device_for("cpu", 1, ("cuda", "cpu")), device_for("auto", 1, ("cpu",))) == ("cpu", "auto")

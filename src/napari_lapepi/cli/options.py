@@ -2,16 +2,12 @@
 
 import functools
 import inspect
-import json
-import re
 from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from ..compute.devices import DEVICE_HELP
-from ..core.errors import LapepiError
 from ..core.validation import Validated
 from ..io import Hints
 from ..pipeline import Crop
@@ -24,14 +20,12 @@ LAYOUT_OPTION = typer.Option("--as", help="How to arrange the views. 'views' mak
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
-_SEPARATORS = re.compile(r"[\s,;:x×]+", re.IGNORECASE)
-
 
 def options_of(model: type[Validated], argument: str, panel: str, *, without: Collection[str] = ()) -> Decorator:
     """Give a command an option for each field of `model`, and pass it the given ones as the dict `argument`."""
     names = [name for name in model.model_fields if name not in without]
     parameters = [_parameter(model, name, panel) for name in names]
-    return with_options(parameters, argument, lambda name, text: parse(model, name, text))
+    return with_options(parameters, argument, model.parsed)
 
 
 def with_options(
@@ -84,29 +78,6 @@ def _metavar(model: type[Validated], name: str) -> str:
     if get_origin(kind) is tuple:
         return "N,N,..." if ... in get_args(kind) else ",".join("N" * len(get_args(kind)))
     return "NAME" if kind is str else "N"
-
-
-def parse(model: type[Validated], name: str, text: Any) -> Any:
-    """Split a value that has several parts, as in 3x3, 10:50 or 5,13. The model converts and checks the rest."""
-    if not isinstance(text, str):
-        return text
-    kinds = model.types_of(name)
-    if text.startswith(("{", "[")) and not (Path in kinds and Path(text).exists()):
-        try:
-            return json.loads(text)
-        except json.JSONDecodeError as error:
-            raise LapepiError(f"--{model.flag(name)} {text} is neither a file nor valid JSON: {error}.") from error
-    members = next((get_args(kind) for kind in kinds if get_origin(kind) is tuple), ())
-    if Path in kinds or not members or get_origin(members[0]) is tuple:
-        return text
-    try:
-        numbers = [int(part) if part.isdecimal() else float(part) for part in _SEPARATORS.split(text) if part]
-    except ValueError:
-        raise LapepiError(
-            f"--{model.flag(name)} {text} is not valid: write it as numbers, as in 3x3 or 5,13."
-        ) from None
-    only_tuples = ... in members and len(kinds) == 1
-    return numbers[0] if len(numbers) == 1 and not only_tuples else numbers
 
 
 reads = options_of(Hints, "hints", "Reading")

@@ -9,7 +9,7 @@ from ..compute.devices import choose_device
 from ..core.errors import LapepiError
 from ..training.options import TrainingOptions
 from ..views import Settings
-from .options import Device, Overwrite, parse, reads
+from .options import Device, Overwrite, reads
 from .terminal import check_free, open_field, progress_bar, say
 
 app = typer.Typer(help="Make weights. Runs are seeded, and resume from their checkpoint.", no_args_is_help=True)
@@ -112,7 +112,7 @@ def lapepi(
     overwrite: Overwrite = False,
 ) -> None:
     """Train the paper's network from scratch, for any pyramid."""
-    sizes = parse(Settings, "prefilters", prefilters) if prefilters else [5, 13, 21, 29, 37][: (levels or 3) - 1]
+    sizes = Settings.parsed("prefilters", prefilters) if prefilters else [5, 13, 21, 29, 37][: (levels or 3) - 1]
     if levels not in (None, len(sizes) + 1):
         raise LapepiError(
             f"{levels} levels do not go with {len(sizes)} pre-filters: give one for each level but the coarsest."

@@ -1,5 +1,8 @@
 """The base of all settings objects: immutable, strict about names, and failing with one plain sentence."""
 
+import json
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -7,6 +10,8 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import LapepiError
+
+_SEPARATORS = re.compile(r"[\s,;:x×()]+", re.IGNORECASE)
 
 
 class Validated(BaseModel):
@@ -61,6 +66,27 @@ class Validated(BaseModel):
     def takes_a_file(cls, name: str) -> bool:
         """Whether there is such a field, and it may name a file."""
         return name in cls.model_fields and Path in cls.types_of(name)
+
+    @classmethod
+    def parsed(cls, name: str, text: Any) -> Any:
+        """A field's value from what a user typed, such as 3x3, 10:50 or JSON. The model converts and checks it."""
+        if not isinstance(text, str):
+            return text
+        kinds = cls.types_of(name)
+        if text.startswith(("{", "[")) and not (Path in kinds and os.path.exists(text)):  # noqa: PTH110 (it may be long)
+            try:
+                return json.loads(text)
+            except json.JSONDecodeError as error:
+                raise LapepiError(f"{name}={text} is neither a file nor valid JSON ({error}): mend it.") from error
+        members = next((get_args(kind) for kind in kinds if get_origin(kind) is tuple), ())
+        if Path in kinds or not members or get_origin(members[0]) is tuple:
+            return text
+        try:
+            numbers = [int(part) if part.isdecimal() else float(part) for part in _SEPARATORS.split(text) if part]
+        except ValueError:
+            raise LapepiError(f"{name}={text} is not valid: write it as numbers, as in 3x3 or 5,13.") from None
+        always_a_list = ... in members and len(kinds) == 1
+        return numbers[0] if len(numbers) == 1 and not always_a_list else numbers
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:

@@ -26,6 +26,8 @@ _TILE = 512
 _SMALLEST_TILE = 32
 _CONTEXT = 24
 """Pixels around a tile that its filters and its smoothing need."""
+_KNOWN = 0.1
+"""Under this confidence, no depth explains the views clearly better than the others do."""
 _SURE = 0.25
 """Under this confidence, coarse detail is tried too."""
 _WORTH_RETRYING = 0.02
@@ -60,8 +62,8 @@ def match_views(
 
     disparity, confidence = shrinking(in_tiles, _TILE, device, _SMALLEST_TILE)
     # Matching windows carry a bright structure's evidence some way into the dark around it.
-    needed = np.where(ndimage.binary_dilation(~empty), _SURE, 2 * _SURE)
-    confidence[empty & (confidence < needed)] = 0
+    needed = np.select([~empty, ndimage.binary_dilation(~empty)], [_KNOWN, _SURE], 2 * _SURE)
+    confidence[confidence < needed] = 0
     return np.where(confidence > 0, ndimage.median_filter(disparity, 5), np.float32("nan")), confidence
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from ..calibration.survey import frames_with_signal
 from ..compute.devices import computing
 from ..core.lightfield import LightField
-from .choice import choose
+from .choice import choose, rivalry
 from .pictures import background, evenly_bright, grey_views
 from .rays import Rays, rays_of
 from .sweep import Matcher, box
@@ -26,12 +26,18 @@ _FARTHEST = 1 / 3
 """The share of its width by which a near view may be shifted."""
 _PLANES = (33, 97)
 """The fewest and the most of a sweep."""
-_SURE = 0.4
-"""The evidence from which a match counts, unless none is nearly that good."""
+_SURE = (0.25, 0.4)
+"""A match counts if its evidence is near the best. That bar stays within these two: noise reaches nearly the first."""
+_RIVALRY = 0.6
+"""A match with a rival this good may be a repeat of a pattern, or an edge that runs along the shift."""
 _OUTLIERS = 0.3
 """Per cent of the matches at each end that are passed over."""
 _MARGIN = 0.15
 """The share of the range that is added at each end."""
+_BRIGHT = 0.15
+"""An outline encloses what is brighter than this share of a view's range, and so leaves out haze."""
+_MOST_OUTLINED = 20
+"""But no more than this per cent of a view, since crowded outlines would overlap at any depth by chance."""
 _ALL_VIEWS = 0.9
 """A point may hold light if this share of the views see light there."""
 _HULL_REACH = 12
@@ -42,9 +48,11 @@ apart to show a thin specimen sharply."""
 def specimen_span(field: LightField, device: torch.device, whole: bool = True) -> Span:
     """The lowest and the highest disparity of the specimen, over the time points and channels that show it best.
 
-    With `whole`, it also covers the parts that have no detail to match, such as the poles of a sphere.
+    With `whole`, it also covers the parts of a microscope's specimen that have no detail to match, such as the
+    poles of a sphere.
     """
     rays = rays_of(field)
+    behind_objective = bool(field.optics) or not field.lit.all()
     spans = []
     for index in frames_with_signal(field, _FRAMES * field.length("C")):
         views = field.frame(index)
@@ -52,7 +60,7 @@ def specimen_span(field: LightField, device: torch.device, whole: bool = True) -
             span = _matched_span(views, rays, device)
         if span:
             spans.append(span)
-        if whole:
+        if whole and behind_objective:
             spans += _outlined_span(views, rays, np.mean(span or 0))
     pixel = 1 / np.linalg.norm(rays.shifts - rays.shifts[0], axis=1).max()  # moves the outermost view by one
     if not spans:
@@ -93,7 +101,8 @@ def _swept(views: NDArray, rays: Rays, span: Span, side: int, device: torch.devi
     coarse = Matcher(small, shifts, coarse=True)
     costs = box(fine.costs(disparities) + coarse.costs(disparities), 2) / 2
     choice = choose(costs, disparities, (fine.unmatched + coarse.unmatched) / 2)
-    sure = choice.disparity[choice.evidence > min(_SURE, 0.6 * float(choice.evidence.max()))]
+    evidence = choice.evidence * (rivalry(costs, choice.plane) < _RIVALRY)
+    sure = choice.disparity[evidence > np.clip(0.6 * float(evidence.max()), *_SURE)]
     if not len(sure):
         return None
     low, high = np.percentile(sure.cpu().numpy(), [_OUTLIERS, 100 - _OUTLIERS])
@@ -105,9 +114,10 @@ def _outlined_span(views: NDArray, rays: Rays, middle: float) -> list[Span]:
     rays = rays.some(_ring(rays, 0.8, _VIEWS))
     grey = grey_views(views, rays.views)
     stride = -(-max(grey.shape[1:]) // _FINE_SIDE)
-    outlines = [~background(view[::stride, ::stride]) for view in grey]
-    if outlines[0].all():
+    grey = grey[:, ::stride, ::stride]
+    if not background(grey[0]).any():
         return []
+    outlines = [_outline(view) for view in grey]
     shifts = rays.shifts - rays.shifts[0]
     reach = _HULL_REACH / np.linalg.norm(shifts[1:], axis=1).mean()
     filled = []
@@ -117,3 +127,10 @@ def _outlined_span(views: NDArray, rays: Rays, middle: float) -> list[Span]:
         if (seen >= _ALL_VIEWS).any():
             filled.append(disparity)
     return [(filled[0], filled[-1])] if filled else []
+
+
+def _outline(view: NDArray) -> NDArray[np.bool_]:
+    """The bright shapes in a (Y, X) view, with what they enclose."""
+    picture = ndimage.gaussian_filter(view, 0.8)
+    black, crowded, white = np.percentile(picture, [2, 100 - _MOST_OUTLINED, 99.8])
+    return ndimage.binary_fill_holes(picture > max(black + _BRIGHT * (white - black), crowded))

@@ -10,6 +10,8 @@ from ..compute.progress import Progress, no_progress
 TINY = 1e-18
 """Keeps 0 / 0 at zero. Far below any signal, so that no result depends on the brightness."""
 
+_ROUNDING = 1e-5
+"""Contrast under this share of the brightness is the rounding of float32, and no detail."""
 _SECTORS = 8
 """Half-apertures are tried in this many directions."""
 _WITHIN_HALF = 0.3
@@ -33,7 +35,7 @@ class Matcher:
         self._others = F.interpolate(detail[1:, None], scale_factor=2, mode="bicubic")
         variation = (self._reference - box(self._reference, 4)).abs()
         contrast = box(variation, 4)
-        self._contrast = contrast + 0.25 * contrast.mean() + TINY
+        self._contrast = contrast + 0.25 * contrast.mean() + _ROUNDING * views[0].abs().mean() + TINY
         unrelated = 2**0.5 * variation
         self.unmatched = box(unrelated / (unrelated + self._contrast), 2)
         """(Y, X): about what the cost would be against an unrelated picture; low where there is nothing to match."""
