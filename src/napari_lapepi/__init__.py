@@ -14,6 +14,7 @@ from .core.lightfield import LightField
 from .core.optics import CameraOptics, FourierOptics, Optics
 from .core.planes import FocalStack
 from .core.result import Result
+from .core.volume import Volume
 from .depth import DepthSettings, complete_depth, estimate_depth
 from .io import Hints, calibrate, load, load_calibration, read, read_optics, save_calibration, write, write_movie
 from .io.figures import save_figure
@@ -22,7 +23,9 @@ from .simulation.specimens import sample
 from .views import Settings, reconstruct, synthesize_view
 from .views.aliasing import Aliasing, analyze_aliasing
 from .views.evaluation import Evaluation, Protocol, evaluate
+from .volumes.deconvolution import deconvolve
 from .volumes.refocusing import RefocusSettings, all_in_focus, refocus
+from .volumes.settings import DeconvolveSettings
 
 __version__ = version("napari-lapepi")
 
@@ -32,6 +35,7 @@ __all__ = [
     "CameraOptics",
     "Cancelled",
     "Crop",
+    "DeconvolveSettings",
     "DepthMap",
     "DepthSettings",
     "Evaluation",
@@ -49,10 +53,12 @@ __all__ = [
     "RefocusSettings",
     "Result",
     "Settings",
+    "Volume",
     "all_in_focus",
     "analyze_aliasing",
     "calibrate",
     "complete_depth",
+    "deconvolve",
     "estimate_depth",
     "evaluate",
     "load",

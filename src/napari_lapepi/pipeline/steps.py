@@ -3,9 +3,10 @@
 from ..core.step import Step
 from ..depth.estimation import DEPTH
 from ..views import RECONSTRUCT
+from ..volumes.deconvolution import DECONVOLVE
 from ..volumes.refocusing import REFOCUS
 
-STEPS: dict[str, Step] = {step.name: step for step in (RECONSTRUCT, REFOCUS, DEPTH)}
+STEPS: dict[str, Step] = {step.name: step for step in (RECONSTRUCT, REFOCUS, DEPTH, DECONVOLVE)}
 """By name, in the order in which a job runs them."""
 
 DEFAULT_STEP = RECONSTRUCT

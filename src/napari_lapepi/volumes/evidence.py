@@ -1,0 +1,106 @@
+"""From a batch of frames to what the solver fits: the light in each group of views, and how far to trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from .exposure import Exposure
+
+_AT_THE_LIMIT = 0.999
+"""Pixels within this share of a frame's brightest may be saturated. If only a few are, doubting them does no harm."""
+_HOT = 8.0
+"""A pixel is hot if it is this many times brighter than its neighbours and the other views can account for."""
+_HARMLESS = 0.01
+"""Below this share of the specimen's brightest light, a lone bright pixel may be a photon, and is left as it is."""
+_LEAST_PEDESTAL = 0.01
+"""Of the mean pixel. It keeps the ratio of two nearly empty pixels finite."""
+_NOISE_PEDESTAL = 3.0
+"""Standard deviations of the camera's noise, so that pixels below the black level still count as they are."""
+_LEAST_TRANSMISSION = 1e-3
+"""An absorbing specimen is opaque below this, where stray light is all that a camera sees."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A batch of B frames, each scaled so that its mean pixel is 1."""
+
+    counts: Tensor
+    """(K, B, Y, X)."""
+    saturated: Tensor
+    """(K, B, Y, X): where the true counts may be higher."""
+    pedestal: Tensor
+    """(K, B, 1, 1): what is added to both the counts and the projection before one is divided by the other."""
+    scale: Tensor
+    """(B, 1, 1): the camera's counts for one of `counts`."""
+
+
+class Sensor:
+    """Turns one channel's frames into evidence, on a device.
+
+    Parameters
+    ----------
+    members
+        (K, V, U), as in `ViewGroups`.
+    shares
+        (K,), as in `PointSpread`.
+    coverage
+        (K, 1, Y, X): 1 where a pixel is evidence, and else 0. It is on the device to use.
+    """
+
+    def __init__(self, members: NDArray, shares: NDArray, exposure: Exposure, coverage: Tensor) -> None:
+        self._members = coverage.new_tensor(members).flatten(1)
+        self._sizes = self._members.sum(1).view(-1, 1, 1, 1)
+        self._shares = coverage.new_tensor(shares).view(-1, 1, 1, 1)
+        self._exposure = exposure
+        self._coverage = coverage
+
+    def evidence(self, frames: NDArray) -> Evidence:
+        """The evidence in (B, V, U, Y, X) frames."""
+        views = torch.from_numpy(np.array(frames, np.float32, order="C")).to(self._coverage.device)
+        at_limit = views >= _AT_THE_LIMIT * views.amax((1, 2, 3, 4), keepdim=True)
+        saturated = self._merged(at_limit.float()) > 0
+        counts = (self._merged(views) - self._exposure.black_level * self._sizes) * self._coverage
+        if self._exposure.absorbing:
+            counts = self._optical_density(counts) * self._shares * self._coverage
+            saturated = torch.zeros_like(saturated)
+        counts, hot = self._without_hot_pixels(counts)
+
+        scale = (counts.clamp(min=0).sum((0, 2, 3)) / self._coverage.sum()).view(-1, 1, 1)
+        counts = counts / scale.clamp(min=torch.finfo(scale.dtype).tiny)
+        below = counts.clamp(max=0)
+        noise = (below.square().sum((2, 3), keepdim=True) / (below < 0).sum((2, 3), keepdim=True).clamp(min=1)).sqrt()
+        pedestal = _LEAST_PEDESTAL + _NOISE_PEDESTAL * noise
+        return Evidence(torch.maximum(counts, -pedestal), saturated & ~hot, pedestal, scale)
+
+    def _merged(self, views: Tensor) -> Tensor:
+        """Sum (B, V, U, Y, X) views into (K, B, Y, X)."""
+        sums = self._members @ views.flatten(3).flatten(1, 2)
+        return sums.transpose(0, 1).unflatten(2, views.shape[3:]).contiguous()
+
+    def _optical_density(self, counts: Tensor) -> Tensor:
+        """−log₁₀ of the transmission. Most of a bright field is clear, so its median stands for the lamp."""
+        covered = torch.where(self._coverage > 0, counts, torch.nan)
+        lamp = covered.flatten(2).nanmedian(2).values[..., None, None]
+        transmission = torch.where(lamp > 0, counts / lamp, 1)
+        return -transmission.clamp(min=_LEAST_TRANSMISSION).log10()
+
+    def _without_hot_pixels(self, counts: Tensor) -> tuple[Tensor, Tensor]:
+        """The counts with hot pixels replaced, and where those were.
+
+        Real light spreads to both sides of a pixel, or else shows at about the same place in the other views.
+        A hot pixel does neither, even after rectification has shared it among 2 × 2 pixels.
+        """
+        padded = functional.pad(counts, (1, 1, 1, 1), mode="replicate")
+        above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
+        left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
+        beside = torch.maximum(torch.minimum(above, below), torch.minimum(left, right))
+        rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
+        nearby = torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
+        elsewhere = (nearby.sum(0) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
+        harmless = _HARMLESS * beside.amax((0, 2, 3), keepdim=True)
+        hot = counts > _HOT * (torch.maximum(beside, elsewhere).clamp(min=0) + harmless)
+        return torch.where(hot, beside, counts), hot

@@ -1,0 +1,50 @@
+"""What a channel's counts mean: where darkness lies, and whether the specimen shines or absorbs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+Contrast = Literal["auto", "fluorescence", "absorption"]
+
+_DARKEST = 5
+"""Where opening found no black level, it is this percentile of the views, once their noise is smoothed away."""
+_CLEAR_FIELD = 0.15
+"""A bright field's upper half of pixels lies within this share of its level."""
+_SHADOWS = -1.0
+"""The skewness of a view's detail is below this if its structures are darker than their ground."""
+_DETAIL = 15
+"""Pixels. Slower changes of brightness are the lamp's or the lens's, and not the specimen's."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    black_level: float
+    """The counts of one view's pixel without light."""
+    absorbing: bool
+    """Whether the specimen is dark on a bright field."""
+
+
+def exposure_of(
+    views: NDArray, covered: NDArray, central: int, black_level: float | None, contrast: Contrast
+) -> Exposure:
+    """Settle what was not stated, from (K, Y, X) views with a mask of their valid pixels and the most central's index."""
+    absorbing = contrast == "absorption"
+    if contrast == "auto":
+        absorbing = _is_bright_field(views[central], covered[central], black_level or 0)
+    if black_level is None and not absorbing:
+        smooth = ndimage.uniform_filter(views, 5, axes=(1, 2))
+        black_level = float(np.percentile(smooth[covered], _DARKEST))
+    return Exposure(black_level or 0.0, absorbing)
+
+
+def _is_bright_field(view: NDArray, covered: NDArray, black_level: float) -> bool:
+    """Whether a (Y, X) view shows shadows on an even ground."""
+    ground, bright = np.percentile(view[covered], [50, 95])
+    if not bright - ground < _CLEAR_FIELD * (ground - black_level):
+        return False
+    filled = np.where(covered, view, ground)
+    detail = (filled - ndimage.uniform_filter(filled, _DETAIL))[covered].astype(np.float64)
+    return bool(np.mean(detail**3) < _SHADOWS * np.mean(detail**2) ** 1.5)

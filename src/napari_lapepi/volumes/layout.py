@@ -1,0 +1,101 @@
+"""Choosing a volume's planes and voxels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..compute.memory import fits_in_memory, size_in_words
+from ..core.errors import TooLarge
+from ..core.lightfield import LightField
+from ..depth.rays import rays_of
+from ..depth.span import specimen_span
+from .planes import PlaneSettings
+from .spread import BeadFrames, Model, bead_model, optical_model
+
+MATRIX_BYTES = 1.5e9
+"""The operator is kept within this by smaller tiles, and then by wider voxels, so that a laptop can hold it."""
+_PLANES_IN_FOCUS = 3
+"""By default so many planes lie within the depth of field, since deconvolution sharpens it about as many times."""
+_MOST_PLANES = 101
+"""By default. A deeper specimen is blurred at its ends, and gets planes that are further apart."""
+_GUARD = 1.0
+"""Depths of field from each end plane to a guard plane, which takes the light from beyond and is then dropped."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The planes of a volume, and each channel's model with the same voxels."""
+
+    depths: NDArray[np.float64]
+    """As the user sees them: ascending."""
+    unit: str
+    guarded: NDArray[np.float64]
+    """The same planes as the optics count them, between two guard planes."""
+    models: list[Model]
+
+
+def layout_of(field: LightField, settings: PlaneSettings, psf: BeadFrames | None, device: torch.device) -> Layout:
+    """What the settings ask for, and what suits the specimen and the optics where they are silent."""
+    unit = "µm"
+    if psf is None:
+        models = [optical_model(field, channel) for channel in range(field.length("C"))]
+        depths = _specimen_depths(field, settings, models, device)
+    else:
+        model, depths = _bead_and_depths(field, settings, psf)
+        models = [model] * field.length("C")
+        if not (field.optics or settings.depths or settings.start is not None):
+            unit = "px"
+    guard = _GUARD * max(model.depth_of_field for model in models)
+    guarded = settings.sign * np.concatenate([depths[:1] - guard, depths, depths[-1:] + guard])
+    voxels = min(_affordable_voxels(model, guarded) for model in models)
+    return Layout(depths, unit, guarded, [replace(model, voxels=voxels) for model in models])
+
+
+def matrix_bytes(frequencies: float, views: int, planes: int, voxels: int) -> float:
+    """The memory of an operator whose tiles have so many frequencies."""
+    return frequencies * views * planes * voxels**2 * np.dtype(np.complex64).itemsize
+
+
+def _specimen_depths(
+    field: LightField, settings: PlaneSettings, models: list[Model], device: torch.device
+) -> NDArray[np.float64]:
+    def span() -> tuple[float, float]:
+        micrometres = rays_of(field).micrometres or 1.0
+        low, high = specimen_span(field, device)
+        return micrometres * low, micrometres * high
+
+    spacing = min(model.depth_of_field for model in models) / _PLANES_IN_FOCUS
+    depths = settings.chosen_depths(span, spacing)
+    if settings.depths or settings.planes or len(depths) <= _MOST_PLANES:
+        return depths
+    return np.linspace(depths[0], depths[-1], _MOST_PLANES)
+
+
+def _bead_and_depths(field: LightField, settings: PlaneSettings, psf: BeadFrames) -> tuple[Model, NDArray[np.float64]]:
+    """A volume has a plane for each of the bead's frames. Depths that are given are theirs."""
+    if settings.depths:
+        depths = np.array(settings.depths)
+        return bead_model(field, psf, np.sort(settings.sign * depths)), depths
+    model = bead_model(field, psf, None)
+    settings = settings.updated(planes=settings.planes or len(model.depths))
+    depths = settings.chosen_depths(lambda: (model.depths.min(), model.depths.max()))
+    if settings.start is not None:
+        model = model.of(model.bead, np.sort(settings.sign * depths), model.groups, model.pixel)
+    return model, depths
+
+
+def _affordable_voxels(model: Model, depths: NDArray) -> int:
+    """The most voxels across a pixel with which the operator stays small. Deep volumes are blurred in any case."""
+    smallest_tile = 3 * model.reach(depths) + 8
+    for voxels in range(model.voxels, 0, -1):
+        size = matrix_bytes(smallest_tile**2 / 2, len(model.slopes), len(depths), voxels)
+        if size <= MATRIX_BYTES:
+            return voxels
+    if not fits_in_memory(2 * size):  # the kernels take as much again
+        raise TooLarge(
+            f"{len(depths) - 2} planes to a depth of {np.abs(depths[1:-1]).max():g} need {size_in_words(2 * size)}, "
+            "more than the free memory: choose fewer planes or a narrower range, and check that it is in µm."
+        )
+    return 1

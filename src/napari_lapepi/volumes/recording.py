@@ -1,0 +1,168 @@
+"""Deconvolving a whole recording: each channel is settled on its clearest frame, and the others follow in batches."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..calibration.survey import frames_with_signal
+from ..compute.memory import fits_in_memory, size_in_words
+from ..compute.progress import Progress, part_of
+from ..core.arrays import Array
+from ..core.errors import TooLarge
+from ..core.lightfield import LightField
+from ..core.volume import Volume
+from .channel import Channel
+from .exposure import Exposure, exposure_of
+from .layout import Layout
+from .settings import DeconvolveSettings
+from .spread import Model, PointSpread
+from .trust import notes_on
+
+Preview = Callable[[Volume], None]
+
+
+def coverage(field):
+    return None
+
+
+class Recording:
+    """A light field with an operator for each channel."""
+
+    def __init__(self, field: LightField, layout: Layout, settings: DeconvolveSettings, device: torch.device) -> None:
+        self._field = field
+        self._layout = layout
+        self._settings = settings
+        self._device = device
+        self._voxels = layout.models[0].voxels
+        height, width, *colours = field.view_shape
+        self._shape = (len(layout.depths), height * self._voxels, width * self._voxels, *colours)
+        self._channels: list[Channel] = []
+        self._exposures: list[Exposure] = []
+        self._resolutions: list[NDArray] = []
+        self._settled: dict[tuple[int, int], NDArray] = {}
+
+    @property
+    def nbytes(self) -> int:
+        """Of all the volumes."""
+        return math.prod(self._field.leading + self._shape) * np.dtype(np.float32).itemsize
+
+    def settle(self, progress: Progress, preview: Preview | None) -> None:
+        """Make each channel's operator, and deconvolve its clearest frame."""
+        for index, model in enumerate(self._layout.models):
+            self._settle_channel(index, model, part_of(progress, index, len(self._layout.models)), preview)
+
+    def _settle_channel(self, index: int, model: Model, progress: Progress, preview: Preview | None) -> None:
+        field = self._field.at(C=index)
+        time = frames_with_signal(field, 1)[0][0] if "T" in field.axes else 0
+        frames = self._frames(index, range(time, time + 1))
+        groups = model.groups
+        valid = coverage(field)
+        covered = np.ones((len(groups.counts), *field.view_shape[:2]), bool)
+        if valid is not None:
+            covered = groups.merged(valid) == groups.counts[:, None, None]
+
+        views = groups.merged(frames).mean(0) / groups.counts[:, None, None]
+        black_level = self._settings.black_level
+        if black_level is None and field.black_level:
+            black_level = field.black_level[0]
+        central = int(np.linalg.norm(groups.offsets, axis=1).argmin())
+        exposure = exposure_of(views, covered, central, black_level, self._settings.contrast)
+        brightness = ((views - exposure.black_level) * covered).sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
+        spread = PointSpread.of(model, self._layout.guarded).balanced(brightness * groups.counts)
+        channel = Channel(spread, exposure, covered, self._device)
+        self._channels.append(channel)
+        self._exposures.append(exposure)
+        self._resolutions.append(spread.resolution[1:-1])
+
+        def show(volumes: NDArray) -> None:
+            if preview:
+                preview(self._volume(self._with_colour(volumes)[0], field.at(T=time)))
+
+        volumes = channel.settle(frames, self._settings.passes, progress, show if preview else None)
+        self._settled[time, index] = self._with_colour(volumes)
+
+    def result(self, lazy: bool, progress: Progress) -> Volume:
+        """The volumes of all time points and channels, once they are settled."""
+        data: Any = self._lazy_data() if lazy else self._data(progress)
+        volume = replace(
+            self._volume(data.reshape(self._field.leading + self._shape), self._field),
+            residual=max(channel.residual for channel in self._channels),
+        )
+        passes = [channel.passes for channel in self._channels]
+        return replace(volume, notes=notes_on(volume, self._field, self._exposures, passes))
+
+    def _volume(self, data: Array, field: LightField) -> Volume:
+        axial, lateral = np.max(self._resolutions, axis=0).T
+        # The first voxel's centre lies before the first pixel's.
+        top, left = (at * self._voxels - (self._voxels - 1) / 2 for at in field.corner)
+        finer = {"pixel_size": field.pixel_size and field.pixel_size / self._voxels, "corner": (top, left)}
+        return Volume(
+            data,
+            field.axes.replace("VU", "Z"),
+            name=f"{field.name} volume",
+            depths=tuple(self._layout.depths.tolist()),
+            unit=self._layout.unit,
+            lateral_resolution=tuple(lateral.tolist()),
+            axial_resolution=tuple(axial.tolist()),
+            absorbing=all(exposure.absorbing for exposure in self._exposures),
+            settings=self._settings.model_dump(mode="json") | {"device": str(self._device)},
+            **(field.inherited() | finer),
+        )
+
+    def _batches(self) -> list[range]:
+        times = range(self._field.length("T"))
+        size = max(min(channel.batch for channel in self._channels) // self._field.length("S"), 1)
+        return [times[first : first + size] for first in times[::size]]
+
+    def _data(self, progress: Progress) -> NDArray[np.float32]:
+        """(T, C, Z, Y, X), then colour."""
+        if not fits_in_memory(self.nbytes):
+            raise TooLarge(
+                f"The volumes take {size_in_words(self.nbytes)}, more than the free memory: "
+                "use lazy=True, or the command, which streams to disk."
+            )
+        data = np.empty((self._field.length("T"), len(self._channels), *self._shape), np.float32)
+        for times in self._batches():
+            for channel in range(len(self._channels)):
+                data[times.start : times.stop, channel] = self._volumes(channel, times)
+            progress(times.stop, len(data))
+        return data
+
+    def _lazy_data(self) -> Array:
+        """Like `_data`, with a Dask chunk for each batch of each channel."""
+        import dask.array as da  # slow to import
+
+        batches = self._batches()
+
+        def block(block_id: tuple[int, ...]) -> NDArray:
+            return self._volumes(block_id[1], batches[block_id[0]])[:, None]
+
+        chunks = (tuple(map(len, batches)), (1,) * len(self._channels), *((length,) for length in self._shape))
+        meta = np.empty((0,) * len(chunks), np.float32)
+        return da.map_blocks(block, chunks=chunks, meta=meta, name=f"lapepi-{uuid4().hex}")
+
+    def _volumes(self, channel: int, times: range) -> NDArray[np.float32]:
+        """(T, Z, Y, X), then colour."""
+        if len(times) == 1 and (times[0], channel) in self._settled:
+            return self._settled[times[0], channel]
+        return self._with_colour(self._channels[channel].volumes(self._frames(channel, times)))
+
+    def _frames(self, channel: int, times: range) -> NDArray:
+        """(B, V, U, Y, X), where each colour of each time point is a frame of its own."""
+        field = self._field.at(C=channel)
+        frames = np.stack([field.frame((time,) if "T" in field.axes else ()) for time in times])
+        if field.missing.any():  # these may hold NaN
+            frames[:, field.missing] = 0
+        return np.moveaxis(frames, -1, 1).reshape(-1, *frames.shape[1:-1]) if field.rgb else frames
+
+    def _with_colour(self, volumes: NDArray) -> NDArray:
+        """The reverse of how `_frames` lists the colours."""
+        if not self._field.rgb:
+            return volumes
+        return np.moveaxis(volumes.reshape(-1, self._field.length("S"), *volumes.shape[1:]), 1, -1)

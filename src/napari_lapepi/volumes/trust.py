@@ -1,0 +1,60 @@
+"""Telling the user what was chosen, and how far to trust a volume."""
+
+import numpy as np
+
+from ..core.lightfield import LightField
+from ..core.optics import Optics
+from ..core.volume import Volume
+from .exposure import Exposure
+from .groups import views_per_lenslet
+
+POOR_FIT = 0.25
+"""Real microscopes with the right optics and depths leave a residual below this."""
+_PUPIL_RANGE = (0.7, 1.15)
+"""Real pupils are often a little smaller than stated, and never much larger."""
+
+
+def notes_on(volume: Volume, field: LightField, exposures: list[Exposure], passes: list[int]) -> tuple[str, ...]:
+    """The sentences of a finished volume's `notes`."""
+    notes = []
+    for exposure, count, name in zip(exposures, passes, _channel_prefixes(field), strict=True):
+        meaning = "optical density of an absorbing specimen" if exposure.absorbing else "fluorescence"
+        notes.append(f"{name}{count} passes, as {meaning}, with a black level of {exposure.black_level:.4g} counts.")
+    if volume.pixel_size:
+        notes.append(
+            f"The optics resolve {_range(volume.lateral_resolution)} µm sideways and "
+            f"{_range(volume.axial_resolution)} {volume.unit} in depth; voxels are {volume.pixel_size:.3g} µm wide."
+        )
+    residual = volume.residual or 0
+    notes.append(f"The residual between the frame and the volume's projection is {residual:.0%}, noise aside.")
+    if residual > POOR_FIT:
+        notes.append(
+            "Do not trust this volume: with so large a residual, the optics do not fit the frame, or the specimen "
+            "lies outside the depths. Check the optics, the lenslet grid and the range of depths."
+        )
+    return (*notes, *_pupil_notes(field))
+
+
+def _channel_prefixes(field: LightField) -> list[str]:
+    if field.length("C") == 1:
+        return [""]
+    names = field.channel_names or [f"Channel {channel}" for channel in range(field.length("C"))]
+    return [f"{name}: " for name in names]
+
+
+def _range(values: tuple[float, ...]) -> str:
+    low, high = (np.format_float_positional(end, 2, fractional=False, trim="-") for end in (min(values), max(values)))
+    return low if low == high else f"{low} to {high}"
+
+
+def _pupil_notes(field: LightField) -> list[str]:
+    measured = field.geometry.pupil_radius
+    if not (measured and isinstance(field.optics, Optics)):
+        return []
+    stated = field.optics.pupil_fill * views_per_lenslet(field) / 2
+    if _PUPIL_RANGE[0] <= measured / stated <= _PUPIL_RANGE[1]:
+        return []
+    return [
+        f"The pupil's radius is {measured:.1f} views, but the optics give {stated:.1f}: unless an iris is closed, "
+        "one of na, magnification, focal_length and pitch is wrong, and with it the scale of depth."
+    ]
