@@ -1,62 +1,17 @@
 import numpy as np
 import pytest
-import tifffile
 import torch
-from PIL import Image
 from safetensors.torch import load_file
-from scenes import counts, sheet
+from scenes import sheet
 
 import napari_lapepi as lapepi
 from napari_lapepi import weights
-from napari_lapepi.io import mosaics
 from napari_lapepi.simulation import microscope, surfaces, volumes
 from napari_lapepi.simulation.clutter import clutter_row
 from napari_lapepi.simulation.textures import bundled_pictures
-from napari_lapepi.training import adaptation, loop, recipes
+from napari_lapepi.training import adaptation
 from napari_lapepi.training.options import TrainingOptions
 from napari_lapepi.views.legacy.network import LapFlow
-
-
-@pytest.fixture
-def data(tmp_path):
-    for name in ("natural", "sweeps", "microscope", "kinect"):
-        (tmp_path / "data" / name).mkdir(parents=True)
-    picture = counts(sheet((1, 1), (70, 70)), np.uint8)[0, 0]
-    Image.fromarray(picture).save(tmp_path / "data/natural/a.png")
-    Image.fromarray(picture).save(tmp_path / "data/kinect/a_color.png")
-    Image.fromarray(np.where(picture > 100, picture, 0).astype(np.uint16)).save(tmp_path / "data/kinect/a_depth.png")
-    tifffile.imwrite(tmp_path / "data/sweeps/a.tif", sheet((1, 35), (8, 50), 0.3)[0])
-    tifffile.imwrite(tmp_path / "data/microscope/a.tif", mosaics.join(sheet((11, 11), (17, 19), 0.3), "lenslet-mosaic"))
-    return tmp_path / "data"
-
-
-def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, data, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 2)
-    options, seen = TrainingOptions(data=data, steps=4, device="cpu"), []
-
-    def interrupt(done, total):
-        if done == 3:
-            raise lapepi.Cancelled
-
-    recipes.train_lapflow(tmp_path / "straight", options)
-    with pytest.raises(lapepi.Cancelled):
-        recipes.train_lapflow(tmp_path / "resumed", options, interrupt)
-    with pytest.raises(lapepi.LapepiError, match="other options"):
-        recipes.train_lapflow(tmp_path / "resumed", options.updated(seed=1))
-    recipes.train_lapflow(tmp_path / "resumed", options, lambda done, total: seen.append(done))
-    assert seen == [3, 4]
-    torch.testing.assert_close(load_file(tmp_path / "resumed"), load_file(tmp_path / "straight"), atol=1e-6, rtol=0)
-
-
-def test_a_new_refiner_leaves_the_draft_as_it_is(cli, data):
-    cli("train", "lapflow", "draft", "--data", data, "--steps", 1)
-    cli("train", "refiner", "whole", "--start", "draft", "--data", data, "--steps", 3)
-    draft, unrefined, refined = (
-        lapepi.reconstruct(sheet(), weights=name, refine=refine).data
-        for name, refine in (("draft", "auto"), ("whole", "never"), ("whole", "always"))
-    )
-    np.testing.assert_array_equal(unrefined, draft)
-    assert 0 < np.abs(refined - draft).max() < 0.5
 
 
 def test_simulated_clutter_depends_on_the_seed_and_the_position():
@@ -68,21 +23,6 @@ def test_simulated_clutter_depends_on_the_seed_and_the_position():
     assert not torch.equal(first, other)
     assert not torch.equal(*first)
     assert 0 <= first.min() < first.max() <= 1
-
-
-@pytest.mark.parametrize(
-    ("options", "pyramid"),
-    [
-        (["--levels", 2, "--gap", 3], {"levels": 2, "gap": 3, "prefilters": (5,)}),
-        (["--ablation", "no-pyramid", "--preset", "paper"], {"levels": 1}),
-        (["--ablation", "no-prefilter"], {"prefilters": (1, 1)}),
-    ],
-)
-def test_weights_can_be_made_for_any_pyramid(cli, data, options, pyramid):
-    cli("train", "lapepi", "w.safetensors", "--data", data, "--steps", 3, *options)
-    dense = lapepi.reconstruct(sheet(), weights="w.safetensors", **pyramid)
-    assert dense.settings["model"] == "lapepi"
-    assert not np.array_equal(dense.data, lapepi.reconstruct(sheet(), model="linear").data)
 
 
 def test_every_term_of_the_completion_loss_reaches_the_generator(cli, data, monkeypatch):

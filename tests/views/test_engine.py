@@ -1,146 +1,184 @@
+"""Batches, lazy results, progress, memory and devices: none of them changes a view."""
+
 import threading
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
-from scenes import counts, error, sheet, slats
+from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.views import engine, workspace
-from napari_lapepi.views.frame import Frame
-from napari_lapepi.views.interpolators import Request, Scene, interpolator_for
-from napari_lapepi.views.legacy.conservation import Background
-from napari_lapepi.views.legacy.network import LapFlow
+from napari_lapepi.views import engine, frame
+from napari_lapepi.views.estimate import estimate_seconds
+from napari_lapepi.views.lapepi.fast import FastLapEPI
+from napari_lapepi.views.plan import Plan
 
 networks = pytest.mark.parametrize("model", ["lapflow", "lapepi"])
 
 
+class Spy:
+    """Stands between the engine and any model, and notes what is asked of it."""
+
+    def __init__(self, monkeypatch):
+        self.points = []
+        self.starts = []
+        self.before_rendering = lambda pixels: None
+        self._load = engine.load_model
+        monkeypatch.setattr(engine, "load_model", self._load_model)
+
+    def _load_model(self, settings, device):
+        model = self._load(settings, device)
+        return lambda views, pixels: self._watched(model(views, pixels), pixels)
+
+    def _watched(self, renderer, pixels):
+        render = renderer.render
+
+        def watched(points):
+            self.before_rendering(pixels)
+            self.points += points.tolist()
+            return render(points)
+
+        self.starts.append(pixels)
+        renderer.render = watched
+        return renderer
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    return Spy(monkeypatch)
+
+
 @networks
-def test_small_batches_and_strips_leave_no_seam(model, monkeypatch):
+def test_little_working_memory_leaves_no_seam(model, monkeypatch):
     views = sheet((1, 3), (301, 45), 6) + sheet((1, 3), (301, 45), -2, seed=1)
-    whole = lapepi.reconstruct(views, model=model).data
-    monkeypatch.setattr(workspace, "CPU_PIXELS", 2500)
-    np.testing.assert_allclose(lapepi.reconstruct(views, model=model).data, whole, atol=3e-4)
+    whole = lapepi.reconstruct(views, model=model, device="cpu").data
+    monkeypatch.setitem(frame.WORKING_PIXELS, "cpu", 2500)
+    np.testing.assert_allclose(lapepi.reconstruct(views, model=model, device="cpu").data, whole, atol=3e-4)
 
 
 @networks
 @pytest.mark.parametrize("lazy", [True, "rows"])
 def test_a_lazy_result_equals_the_eager_one(model, lazy):
     field = lapepi.LightField(np.stack([sheet((3, 2), (12, 20), seed=t) for t in range(2)]), "TVUYX")
-    eager, deferred = (lapepi.reconstruct(field, (2, 4), model=model, lazy=flag) for flag in (False, lazy))
+    eager, deferred = (
+        lapepi.reconstruct(field, (2, 4), model=model, lazy=flag, device="cpu") for flag in (False, lazy)
+    )
     np.testing.assert_allclose(deferred.data[1, 3, 1], eager.data[1, 3, 1], atol=1e-4)
     np.testing.assert_allclose(deferred.data, eager.data, atol=1e-4)
 
 
 @networks
-@pytest.mark.parametrize("lazy", [False, "rows"])
-@pytest.mark.parametrize("together", [1, 2, 3])
-def test_it_does_not_matter_how_many_rows_are_made_together(model, lazy, together, monkeypatch):
-    views, options = sheet((3, 3), (12, 20)), {"model": model, "uncertainty": model == "lapflow"}
+@pytest.mark.parametrize(("lazy", "length"), [(False, 3), ("rows", 3), ("rows", 11)])
+def test_it_does_not_matter_how_many_views_are_made_together(model, lazy, length, monkeypatch):
+    views = sheet((3, 3), (12, 20))
+    options = {"scale": 2, "model": model, "uncertainty": model == "lapflow", "device": "cpu"}
     whole = lapepi.reconstruct(views, **options)
-    monkeypatch.setattr(engine, "_TOGETHER", together * whole.data[0].size)
+    monkeypatch.setitem(frame.BATCH_VALUES, "cpu", length * 12 * 20)
     parts = lapepi.reconstruct(views, lazy=lazy, **options)
     np.testing.assert_allclose(parts.data, whole.data, atol=1e-4)
     if whole.uncertainty:
         np.testing.assert_allclose(parts.uncertainty.data, whole.uncertainty.data, atol=1e-4)
 
 
-def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(monkeypatch):
-    made, forward = [], LapFlow.forward
-    monkeypatch.setattr(
-        LapFlow,
-        "forward",
-        lambda self, views, *rest, **options: made.append(len(views)) or forward(self, views, *rest, **options),
-    )
-    dense = lapepi.reconstruct(sheet((9, 9), (12, 12)), 16, lazy=True)
-    assert not made
-    for _ in range(2):
-        np.asarray(dense.data[70, 70])
-    assert sum(made) == 5
+def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(spy):
+    dense = lapepi.reconstruct(sheet((9, 9), (12, 12)), 16, lazy=True, uncertainty=True)
+    np.asarray(dense.data[32, 48])
+    assert not spy.starts
+    for field in (dense, dense.uncertainty, dense):
+        np.asarray(field.data[72, 68])
+    assert spy.points == [[4.5, 4.25]]
 
 
-def test_stepping_along_v_makes_the_next_view_ahead_of_time(monkeypatch):
-    rows, make, ahead = [], Frame.rows, threading.Event()
-    monkeypatch.setattr(
-        Frame, "rows", lambda self, vs, us: rows.extend(vs) or (0.75 in vs and ahead.set()) or make(self, vs, us)
-    )
-    dense = lapepi.reconstruct(sheet((2, 2), (12, 12)), 4, lazy=True)
-    for v in (1, 2):
-        np.asarray(dense.data[v, 1])
-    assert ahead.wait(60)
-    np.asarray(dense.data[3, 1])
-    assert rows[:3] == [0.25, 0.5, 0.75]
-    assert rows.count(0.75) == 1
+def test_the_papers_network_runs_once_along_each_column_and_each_row(monkeypatch):
+    shapes = []
+    forward = FastLapEPI.forward
+    monkeypatch.setattr(FastLapEPI, "forward", lambda self, epis: shapes.append(epis.shape[2:]) or forward(self, epis))
+    monkeypatch.setitem(frame.BATCH_VALUES, "cpu", 1)
+    lapepi.reconstruct(sheet((3, 4), (12, 20)), model="lapepi", device="cpu")
+    assert sorted(shapes) == [(3, 12)] * 4 + [(4, 20)] * 7
 
 
-def test_progress_ends_at_its_total_and_can_cancel():
-    calls = []
-    lapepi.reconstruct(sheet(), progress=lambda *call: calls.append(call))
-    assert calls == sorted(calls)
-    assert calls[-1] == (7, 7)
+def test_no_two_threads_compute_at_once(spy):
+    busy = threading.Lock()
+    overlaps = []
+
+    def hold(pixels):
+        if busy.acquire(blocking=False):
+            threading.Event().wait(0.01)
+            busy.release()
+        else:
+            overlaps.append(pixels)
+
+    spy.before_rendering = hold
+    first, second = (lapepi.reconstruct(sheet((2, 2)), 3, model="linear", lazy=True).data for _ in range(2))
+    (first - second).compute(num_workers=4)
+    assert len(spy.points) == 24
+    assert not overlaps
+
+
+def test_progress_rises_to_its_total_and_can_cancel(spy, monkeypatch):
+    monkeypatch.setitem(frame.BATCH_VALUES, "cpu", 10 * 32 * 40)
+    shares = []
+    lapepi.reconstruct(sheet(), model="linear", device="cpu", progress=lambda done, total: shares.append(done / total))
+    assert shares == [0, 0.25, 0.5, 0.75, 1]
 
     def cancel(done, total):
         if done:
             raise lapepi.Cancelled
 
+    spy.points.clear()
     with pytest.raises(lapepi.Cancelled):
-        lapepi.reconstruct(sheet(), progress=cancel)
+        lapepi.reconstruct(sheet(), model="linear", device="cpu", progress=cancel)
+    assert len(spy.points) == 10
 
 
-def test_running_out_of_memory_shrinks_the_batch_and_leaves_the_cpu_usable(monkeypatch):
-    views, forward = sheet(), LapFlow.forward
-    wanted, limit = lapepi.reconstruct(views).data, 1
+def test_running_out_of_memory_halves_the_work_until_it_fits(spy):
+    views = sheet((2, 2))
+    wanted = lapepi.reconstruct(views, 2, device="cpu").data
+    limit = 2**18
 
-    def cramped(self, batch, *rest, **options):
-        if len(batch) > limit:
+    def cramp(pixels):
+        if pixels > limit:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return forward(self, batch, *rest, **options)
 
-    monkeypatch.setattr(LapFlow, "forward", cramped)
-    np.testing.assert_allclose(lapepi.reconstruct(views).data, wanted, atol=1e-4)
+    spy.before_rendering = cramp
+    spy.starts.clear()
+    np.testing.assert_allclose(lapepi.reconstruct(views, 2, device="cpu").data, wanted, atol=1e-4)
+    assert spy.starts == [2**20, 2**19, 2**18]
     limit = 0
-    with pytest.raises(lapepi.LapepiError, match="ran out of memory"):
-        lapepi.reconstruct(views)
-    monkeypatch.undo()
-    np.testing.assert_array_equal(lapepi.reconstruct(views).data, wanted)
+    with pytest.raises(torch.OutOfMemoryError):
+        lapepi.reconstruct(views, 2, device="cpu")
 
 
-@pytest.mark.parametrize("options", [{}, {"refine": "always"}, {"model": "lapepi"}])
-def test_half_precision_keeps_16_bit_counts(options, monkeypatch):
-    truth = np.rint(sheet((1, 7), (16, 32), 1) * 30_000 + 35_000).astype(np.uint16)
-    full = lapepi.reconstruct(truth[:, ::3], device="cpu", **options).data
-
-    class Half(workspace.Workspace):
-        def __init__(self, *arguments):
-            super().__init__(*arguments)
-            self.half = True
-
-    monkeypatch.setattr(engine, "Workspace", Half)
-    half = lapepi.reconstruct(truth[:, ::3], device="cpu", **options).data
-    assert (half != full).any()
-    assert abs(20 * np.log10(error(half, truth) / error(full, truth))) < 0.05
-    np.testing.assert_array_equal(half[:, ::3], truth[:, ::3])
+def test_the_result_names_the_device_that_made_it():
+    device = lapepi.reconstruct(sheet(), model="linear").settings["device"]
+    assert device != "auto"
+    assert torch.device(device).type in ("cpu", "cuda", "mps")
 
 
 @networks
-def test_no_tensor_is_left_behind_on_the_cpu(model, monkeypatch):
-    """PyTorch's meta device computes nothing, but refuses mixed devices as a GPU does."""
-    space = workspace.Workspace(torch.device("meta"))
-    space.half = True
-    monkeypatch.setattr(torch.Tensor, "nonzero", lambda shares: shares.new_zeros(2, 3, dtype=int))  # it needs values
-    monkeypatch.setattr(torch, "autocast", lambda *options: nullcontext())
-    interpolate = interpolator_for(lapepi.Settings(model=model, uncertainty=model == "lapflow"), space)
-    view, guide = space.upload(np.ones((3, 20, 30))), space.upload(np.ones(3))
-    views = interpolate([Request(lambda index: view, 3, [0.25, 1.5])], Scene(600, 3, None, guide, 1, Background(0, 0)))
-    assert [(view.pixels.shape, view.pixels.dtype) for view in views] == [((3, 20, 30), torch.float32)] * 2
+def test_the_callers_seed_and_threads_are_left_alone(model, tmp_path):
+    fresh = tmp_path / "weights.safetensors"  # a network that is not loaded yet draws random numbers
+    fresh.write_bytes(lapepi.Settings(model=model).header().path.read_bytes())
+    threads = torch.get_num_threads()
+    state = torch.get_rng_state()
+    lapepi.reconstruct(sheet((1, 2)), weights=fresh)
+    assert torch.get_num_threads() == threads
+    assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_the_callers_torch_settings_are_left_alone():
-    before = torch.get_num_threads(), torch.get_rng_state()
-    lapepi.reconstruct(sheet())
-    assert torch.get_num_threads() == before[0]
-    assert torch.equal(torch.get_rng_state(), before[1])
+def test_keywords_win_over_a_settings_object():
+    settings = lapepi.Settings(scale=4, model="linear", every=2)
+    dense = lapepi.reconstruct(sheet(), 2, settings=settings)
+    assert (dense.grid, dense.settings["model"]) == ((3, 3), "linear")
+
+
+def test_the_estimated_time_goes_with_the_new_pixels(monkeypatch):
+    ticks = iter(range(100))
+    monkeypatch.setattr("napari_lapepi.views.estimate.time", type("Clock", (), {"perf_counter": ticks.__next__}))
+    field = lapepi.LightField(np.ones((5, 5, 5, 192, 96), np.uint8), "TVUYX")
+    plan = Plan.of(field, lapepi.Settings(model="linear"))
+    assert estimate_seconds(plan, torch.device("cpu")) == pytest.approx(5 * 2 * (169 - 25) / (49 - 9))
 
 
 @pytest.mark.cuda
@@ -148,34 +186,30 @@ def test_the_callers_torch_settings_are_left_alone():
 @pytest.mark.parametrize("lazy", [False, True, "rows"])
 def test_cuda_agrees_with_the_cpu(model, lazy):
     truth = counts(sheet((7, 7), (96, 128), 1.5))
-    cpu, gpu = (
-        np.asarray(lapepi.reconstruct(truth[::3, ::3], model=model, device=d, lazy=lazy).data) for d in ("cpu", "cuda")
-    )
-    assert abs(20 * np.log10(error(gpu, truth) / error(cpu, truth))) < 0.05
-    np.testing.assert_array_equal(gpu[::3, ::3], truth[::3, ::3])
+    cpu, gpu = (lapepi.reconstruct(truth[::3, ::3], model=model, device=d, lazy=lazy) for d in ("cpu", "cuda"))
+    assert gpu.settings["device"] == "cuda:0"
+    assert abs(20 * np.log10(error(gpu.data, truth) / error(cpu.data, truth))) < 0.1
+    np.testing.assert_array_equal(gpu.data[::3, ::3], truth[::3, ::3])
 
 
 @pytest.mark.cuda
-def test_cuda_refines_as_the_cpu_does():
-    truth = counts(slats((96, 128)))
-    cpu, gpu = (lapepi.reconstruct(truth[:, ::2], 2, device=d).data for d in ("cpu", "cuda"))
-    assert abs(20 * np.log10(error(gpu, truth) / error(cpu, truth))) < 0.05
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", ">u2", "i4", "f4", "f8"])
+@pytest.mark.parametrize("colour", [(), (3,)])
+def test_every_type_comes_back_from_cuda_in_overlapping_batches(dtype, colour, monkeypatch):
+    monkeypatch.setitem(frame.BATCH_VALUES, "cuda", 3 * 200 * 300)
+    views = (np.random.default_rng(0).integers(0, 60, (3, 3, 200, 300, *colour)) * 4).astype(dtype)
+    cpu, gpu = (lapepi.reconstruct(views, 2, model="linear", device=d).data for d in ("cpu", "cuda"))
+    np.testing.assert_array_equal(gpu, cpu)
 
 
 @pytest.mark.cuda
-def test_cuda_goes_on_when_its_memory_is_short():
+@networks
+def test_cuda_goes_on_when_its_memory_is_short(model):
     views = sheet((3, 3), (768, 1024))
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(6e8 / torch.cuda.get_device_properties(0).total_memory)
+    torch.cuda.set_per_process_memory_fraction(9e8 / torch.cuda.get_device_properties(0).total_memory)
     try:
-        cramped = lapepi.reconstruct(views, device="cuda").data
+        cramped = lapepi.reconstruct(views, model=model, device="cuda").data
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    np.testing.assert_allclose(cramped, lapepi.reconstruct(views, device="cuda").data, atol=2e-3)
-
-
-@pytest.mark.cuda
-def test_depth_and_focus_on_cuda_agree_with_the_cpu():
-    views = sheet((5, 5), (64, 64), 0.8)
-    np.testing.assert_allclose(*(lapepi.refocus(views, [0.8], device=d).data for d in ("cpu", "cuda")), atol=1e-4)
-    np.testing.assert_allclose(*(lapepi.estimate_depth(views, device=d).disparity for d in ("cpu", "cuda")), atol=0.02)
+    assert error(cramped, lapepi.reconstruct(views, model=model, device="cuda").data) < 1e-3

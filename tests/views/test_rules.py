@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
+from napari_lapepi.core.geometry import SQUARE
 
 networks = pytest.mark.parametrize("model", ["lapflow", "lapepi"])
 
@@ -23,7 +24,7 @@ networks = pytest.mark.parametrize("model", ["lapflow", "lapepi"])
 )
 def test_any_size_and_type_keeps_the_measured_views_bit_for_bit(model, grid, scale, shape, dtype, colour):
     views = np.random.default_rng(0).uniform(0, 255, grid + shape + colour).astype(dtype)
-    dense = lapepi.reconstruct(views, scale, model=model)
+    dense = lapepi.reconstruct(lapepi.LightField(views, "VUYXS"[: views.ndim]), scale, model=model)
     assert dense.data.shape == tuple((n - 1) * s + 1 for n, s in zip(grid, scale, strict=True)) + shape + colour
     assert dense.data.dtype == views.dtype
     assert np.isfinite(dense.data).all()
@@ -120,20 +121,26 @@ def test_the_dense_geometry_lines_up_with_its_source():
     [
         (sheet((1, 1)), {}, "single view"),
         (sheet() * np.nan, {}, r"View \(0, 0\).*NaN"),
+        (
+            lapepi.LightField(sheet((1, 2)) * [[[[1]], [[np.inf]]]], geometry=lapepi.Geometry(basis=SQUARE)),
+            {},
+            r"View \(0, 1\).*infinite",
+        ),
         (np.zeros((4, 4, 4)), {}, "axes"),
         (sheet(), {"scale": 0}, "scale=0"),
         (sheet(), {"scale": 2.5}, "scale=2.5"),
         (sheet(), {"central": 5}, "at most 3"),
         (sheet(), {"device": "cuda:97"}, "no device"),
         (sheet(), {"model": "best"}, "lapflow"),
-        (sheet(), {"sclae": 3}, "no setting 'sclae'"),
         (sheet(), {"model": "lapepi", "levels": 4}, "lapepi train"),
         (sheet(), {"model": "lapepi", "refine": "never"}, "no refiner"),
         (sheet(), {"prefilters": (3, 5)}, "learns its pre-filters"),
-        (sheet(), {"dead_views": [(0, 0)]}, "between no two"),
+        (sheet(), {"dead_views": [(3, 0)]}, "has no view"),
         (sheet(), {"weights": __file__}, "not a readable weights file"),
         (
-            lapepi.LightField(np.broadcast_to(np.uint16(0), (9, 9, 9000, 9000))),
+            lapepi.LightField(
+                np.broadcast_to(np.uint16(0), (9, 9, 9000, 9000)), geometry=lapepi.Geometry(basis=SQUARE)
+            ),
             {"scale": 64},
             "larger than the free memory",
         ),

@@ -62,32 +62,12 @@ def lapflow(
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Train the default model from scratch, all but its refiner."""
+    """Train the default model from scratch."""
     options = _options(output, overwrite, data=data, steps=steps, seed=seed, device=device)
-    from ..training.recipes import train_lapflow
+    from ..training.lapflow import train_lapflow
 
     with progress_bar("Training") as progress:
         train_lapflow(output, options, progress)
-    say(f"Wrote {output}")
-
-
-@app.command()
-def refiner(
-    output: Weights,
-    start: Annotated[Path | None, typer.Option(help="Weights to refine, in place of the shipped ones.")] = None,
-    data: Data = None,
-    bfloat16: Annotated[bool, typer.Option("--bfloat16", help="Faster on GPUs and CPUs that have it.")] = False,
-    steps: Steps = None,
-    seed: Seed = 0,
-    device: Device = "auto",
-    overwrite: Overwrite = False,
-) -> None:
-    """Train a new refiner for the default model. OUT holds the whole model."""
-    options = _options(output, overwrite, data=data, steps=steps, seed=seed, device=device)
-    from ..training.recipes import train_refiner
-
-    with progress_bar("Training") as progress:
-        train_refiner(output, options, start, bfloat16, progress)
     say(f"Wrote {output}")
 
 
@@ -117,7 +97,10 @@ def lapepi(
         raise LapepiError(
             f"{levels} levels do not go with {len(sizes)} pre-filters: give one for each level but the coarsest."
         )
-    sizes = {None: sizes, "no-pyramid": [], "no-prefilter": [1] * len(sizes)}[ablation]
+    if ablation == "no-pyramid":
+        sizes = []
+    elif ablation == "no-prefilter":
+        sizes = [1] * len(sizes)
     options = _options(output, overwrite, data=data, steps=steps, seed=seed, device=device)
     from ..training.recipes import train_lapepi
 

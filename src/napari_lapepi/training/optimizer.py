@@ -1,6 +1,7 @@
 """SOAP (Vyas et al. 2024): Adam in the eigenbasis of each layer's gradient covariance.
 
 Small networks converge in far fewer steps with it than with Adam, which is what makes training on a CPU practical.
+PyTorch does not have it.
 """
 
 from collections.abc import Iterable
@@ -12,7 +13,12 @@ from torch import Tensor
 _MOMENTUM = 0.95
 _MEMORY = 0.99
 _REFRESH = 40
+"""Steps between two decompositions of a covariance."""
+_EARLY_REFRESHES = (2, 5, 10, 20)
 _LARGEST_BASIS = 800
+"""A longer side is not rotated, for its decomposition would take longer than the steps."""
+_LARGEST_STEP = 2.0
+"""In learning rates. Just after a refresh, the mean squares still belong to the old basis."""
 
 
 class Soap(torch.optim.Optimizer):
@@ -30,12 +36,21 @@ class Soap(torch.optim.Optimizer):
 
 
 def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+    """Adam's step for a matrix of gradients, taken in the eigenbases of its rows (side 0) and columns (side 1)."""
     sides = [side for side, size in enumerate(gradient.shape) if min(gradient.shape) > 1 and size <= _LARGEST_BASIS]
     if not state:
         state.update(step=torch.zeros(()), mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        state.update({f"covariance{side}": gradient.new_zeros(2 * [gradient.shape[side]]) for side in sides})
-
+        for side in sides:
+            state[f"covariance{side}"] = gradient.new_zeros(gradient.shape[side], gradient.shape[side])
     count = int(state["step"])
+    state["step"] += 1
+
+    for side in sides:
+        lines = gradient.T if side else gradient
+        covariance = state[f"covariance{side}"].addmm_(lines, lines.T, beta=_MEMORY, alpha=1 - _MEMORY)
+        if count % _REFRESH == 0 or count in _EARLY_REFRESHES:
+            _, basis = torch.linalg.eigh(covariance.cpu().double())
+            state[f"basis{side}"] = basis.to(gradient.dtype).to(gradient.device)
 
     def rotate(matrix: Tensor, back: bool = False) -> Tensor:
         for side in sides:
@@ -43,15 +58,7 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
             matrix = matrix @ basis if side else basis.T @ matrix
         return matrix
 
-    for side in sides:
-        covariance = state[f"covariance{side}"]
-        lines = gradient.T if side else gradient
-        covariance.addmm_(lines, lines.T, beta=_MEMORY, alpha=1 - _MEMORY)
-        if count % _REFRESH == 0 or count in (2, 5, 10, 20):
-            state[f"basis{side}"] = (
-                torch.linalg.eigh(covariance.cpu().double())[1].to(gradient.dtype).to(gradient.device)
-            )
-    state["step"] += 1
     mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM ** (count + 1))
     square = state["square"].lerp_(rotate(gradient).square(), 1 - _MEMORY) / (1 - _MEMORY ** (count + 1))
-    return rotate((rotate(mean) / (square.sqrt() + 1e-8)).clamp_(-2, 2), back=True)
+    step = rotate(mean) / (square.sqrt() + 1e-8)
+    return rotate(step.clamp_(-_LARGEST_STEP, _LARGEST_STEP), back=True)

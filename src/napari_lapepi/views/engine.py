@@ -2,113 +2,92 @@
 
 import math
 import threading
-from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ..compute.devices import computing
 from ..compute.lazy import lazy_array
-from ..compute.progress import Progress
+from ..compute.progress import Progress, no_progress, part_of
 from ..core.lightfield import LightField
-from .frame import Frame, Pixels
-from .interpolators import interpolator_for
+from .frame import FrameMaker, Pixels, batch_length
+from .models import load_model
 from .plan import Plan
-from .workspace import Workspace
 
-_CACHED_BYTES = 256 * 2**20
-_TOGETHER = 4_000_000
-"""Rows are made together up to so many values, since the cores wait for each other at the end of each step."""
+_BROWSED_BYTES = 256 * 2**20
+"""A lazy result keeps this much of the views that were looked at last."""
 
 
-def _rows_together(plan: Plan) -> int:
-    return max(_TOGETHER // math.prod(plan.shape[len(plan.sparse.leading) + 1 :]), 1)
+def compute(plan: Plan, device: torch.device, progress: Progress = no_progress) -> LightField:
+    """The whole result, in memory."""
+    views, uncertainty = views_at(plan, plan.points, device, progress)
+    outer = plan.sparse.leading + plan.grid
+    if uncertainty is not None:
+        uncertainty = uncertainty.reshape(outer + plan.sparse.view_shape[:2])
+    return plan.result(views.reshape(outer + plan.sparse.view_shape), uncertainty, str(device))
 
 
-@torch.inference_mode()
-def compute(plan: Plan, device: torch.device, progress: Progress) -> LightField:
-    vs, us = (positions.tolist() for positions in plan.positions)
-    done, total = 0, len(vs) * int(np.prod(plan.sparse.leading))
-    workspace = Workspace(device, lambda: progress(done, total))
-    interpolator = interpolator_for(plan.settings, workspace)
-    data = np.empty(plan.shape, plan.sparse.data.dtype)
-    uncertainty = np.empty(plan.uncertainty_shape, np.float32) if plan.settings.uncertainty else None
-
-    def store(index: tuple[int, ...], rows: slice, finish: Callable[[], Pixels]) -> None:
-        nonlocal done
-        data[index][rows], doubts = finish()
-        if uncertainty is not None:
-            uncertainty[index][rows] = doubts
-        for _ in vs[rows]:
-            done += 1
-            progress(done, total)
-
-    pending, together = None, _rows_together(plan)
-    for index in plan.sparse.indices():
-        frame = Frame(plan, index, interpolator, workspace)
-        for rows in (slice(first, first + together) for first in range(0, len(vs), together)):
-            # Rows are collected after the next have been queued, so a GPU computes while they are copied.
-            previous, pending = pending, (index, rows, frame.rows(vs[rows], us))
-            if previous:
-                store(*previous)
-    if pending:
-        store(*pending)
-    return plan.result(data, uncertainty)
+def views_at(plan: Plan, points: NDArray, device: torch.device, progress: Progress = no_progress) -> Pixels:
+    """The (N, Y, X) views at (N, 2) points of the layout, with time and channels in front."""
+    with computing():
+        model = load_model(plan.settings, device)
+    result = Pixels.allocate(plan, (*plan.sparse.leading, len(points)))
+    frames = math.prod(plan.sparse.leading)
+    for number, index in enumerate(plan.sparse.indices()):
+        FrameMaker(plan, index, model, device).make(points, result.at(index), part_of(progress, number, frames))
+    return result
 
 
 def defer(plan: Plan, device: torch.device, by_rows: bool) -> LightField:
     """A lazy result. Single views suit browsing, and whole rows suit writing."""
     sparse = plan.sparse
-    vs, us = (positions.tolist() for positions in plan.positions)
-    workspace = Workspace(device)
-    interpolator = interpolator_for(plan.settings, workspace)
-    outer = sparse.leading + plan.grid[: 1 if by_rows or interpolator.whole_rows else 2]
-    count, together = len(sparse.leading), _rows_together(plan) if by_rows else 1
-    piece_bytes = plan.nbytes // int(np.prod(outer))
-    lock = threading.Lock()  # Dask and napari ask from several threads, and the device is busy with one
-
-    @lru_cache(maxsize=sparse.length("C"))
-    def frame(index: tuple[int, ...]) -> Frame:
-        return Frame(plan, index, interpolator, workspace)
-
-    @lru_cache(maxsize=sparse.length("C") if by_rows else max(_CACHED_BYTES // piece_bytes, 1))
-    def pieces(index: tuple[int, ...]) -> Pixels:
-        first, *u = index[count:]
-        return frame(index[:count]).rows(vs[first : first + together], [us[u[0]]] if u else us)()
-
-    def piece(index: tuple[int, ...], part: int = 0) -> NDArray:
-        v, *u = index[count:]
-        row = np.asarray(pieces((*index[:count], v - v % together, *u))[part])[v % together]
-        return row[0] if u else row
-
-    previous = np.full(len(outer), -2)
-
-    def fetch(index: tuple[int, ...], part: int) -> NDArray:
-        with lock, torch.inference_mode():
-            pixels = piece(index, part)
-            step, previous[:] = index - previous, index
-        # A view in a new row needs four others first, so while someone steps along V, stay one view ahead.
-        if not by_rows and abs(step[count]) == np.abs(step).sum() == 1 and 0 <= index[count] + step[count] < len(vs):
-            threading.Thread(target=anticipate, args=(tuple((index + step).tolist()),)).start()
-        return pixels
-
-    def anticipate(index: tuple[int, ...]) -> None:
-        with lock, torch.inference_mode(), suppress(Exception):  # it recurs, and is shown, if the view is asked for
-            piece(index)
-
-    data = lazy_array(lambda index: fetch(index, 0), outer, plan.shape[len(outer) :], sparse.data.dtype)
-    if not plan.settings.uncertainty:
-        return plan.result(data)
-    return plan.result(
-        data, lazy_array(lambda index: fetch(index, 1), outer, plan.uncertainty_shape[len(outer) :], np.float32)
-    )
+    pieces = _Pieces(plan, device, by_rows)
+    outer = sparse.leading + plan.grid
+    row: tuple[int, ...] = ()
+    if by_rows and not plan.layout.scattered:  # the one row of scattered views would be all of them
+        outer = outer[:-1]
+        row = plan.grid[1:]
+    views = lazy_array(partial(pieces.chunk, "views"), outer, row + sparse.view_shape, sparse.data.dtype)
+    uncertainty = None
+    if plan.settings.uncertainty:
+        uncertainty = lazy_array(partial(pieces.chunk, "uncertainty"), outer, row + sparse.view_shape[:2], np.float32)
+    return plan.result(views, uncertainty, str(device))
 
 
-@torch.inference_mode()
-def single_view(plan: Plan, device: torch.device, v: float, u: float) -> NDArray:
-    workspace = Workspace(device)
-    interpolator = interpolator_for(plan.settings, workspace)
-    views = [Frame(plan, index, interpolator, workspace).rows([v], [u])()[0] for index in plan.sparse.indices()]
-    return np.reshape(views, plan.sparse.leading + plan.sparse.view_shape)
+class _Pieces:
+    """Makes a lazy result's views in pieces of consecutive ones, and keeps the last pieces and frames."""
+
+    def __init__(self, plan: Plan, device: torch.device, by_rows: bool) -> None:
+        self._plan = plan
+        self._lock = threading.Lock()  # Dask and napari ask from several threads
+        with computing():
+            model = load_model(plan.settings, device)
+        channels = plan.sparse.length("C")
+        if by_rows:
+            row = 1 if plan.layout.scattered else plan.grid[1]
+            self._length = max(batch_length(plan, device) // row, 1) * row
+            kept = channels + 1
+        else:
+            self._length = 1
+            view_bytes = plan.nbytes // math.prod(plan.sparse.leading + plan.grid)
+            kept = max(_BROWSED_BYTES // view_bytes, 1)
+        self._maker = lru_cache(channels)(partial(FrameMaker, plan, model=model, device=device))
+        self._piece = lru_cache(kept)(self._make_piece)
+
+    def chunk(self, part: str, index: tuple[int, ...]) -> NDArray:
+        """A part of `Pixels`, for an index of time and channel followed by a row, or by a row and a column."""
+        leading = len(self._plan.sparse.leading)
+        row, *column = index[leading:]
+        columns = self._plan.grid[1]
+        number, first = divmod(row * columns + sum(column), self._length)
+        with self._lock:
+            views = getattr(self._piece(index[:leading], number), part)
+        return views[first] if column else views[first : first + columns]
+
+    def _make_piece(self, frame: tuple[int, ...], number: int) -> Pixels:
+        points = self._plan.points[number * self._length : (number + 1) * self._length]
+        piece = Pixels.allocate(self._plan, (len(points),))
+        self._maker(frame).make(points, piece)
+        return piece

@@ -1,32 +1,38 @@
 """How long a reconstruction will take on this computer, from timing a small part of it."""
 
+import math
 import time
 
 import numpy as np
 import torch
 
-from .frame import Frame
-from .interpolators import interpolator_for
+from .engine import compute
 from .plan import Plan
-from .workspace import Workspace
+
+_SIDE = {"cpu": 96, "mps": 256, "cuda": 512}
+"""The pixels across the part that is timed."""
+_MOST_ACROSS = 3
+"""The most views across it, and its largest scale."""
 
 
-@torch.inference_mode()
 def estimate_seconds(plan: Plan, device: torch.device) -> float:
-    sparse = plan.sparse.at(T=0, C=0)
-    new_views = int(np.prod(plan.grid)) - int(sparse.measured.sum())
-    side = 192 if device.type == "cpu" else 1024
-    corner = sparse.crop(slice(side), slice(side)).select(central=min(3, *(n for n in sparse.grid if n > 1)))
-    small = Plan(corner, plan.settings.updated(scale=tuple(max(scale, 2) for scale in plan.settings.scale)))
-    workspace = Workspace(device)
-    frame = Frame(small, (), interpolator_for(small.settings, workspace), workspace)
-    vs, us = (positions.tolist() for positions in small.positions)
-    rows, seconds = ([0.0] if len(us) > 1 else vs), []
+    """A rough figure. The time goes with the number of pixels that are synthesized."""
+    side = slice(_SIDE[device.type])
+    part = plan.sparse.at(T=0, C=0).crop(side, side)
+    if not plan.layout.scattered:
+        middle = part.select(central=min(_MOST_ACROSS, *(count for count in part.grid if count > 1)))
+        part = middle if middle.lit.sum() > 1 else part
+    scale = np.clip(plan.settings.scale, 2, _MOST_ACROSS).tolist()
+    trial = Plan.of(part, plan.settings.updated(scale=scale, central=None, every=1, dead_views=()))
+
+    seconds = []
     for _ in range(2):  # the first round warms the device up
-        frame.forget()
         start = time.perf_counter()
-        frame.rows(rows, us)()
+        compute(trial, device)
         seconds.append(time.perf_counter() - start)
-    made = len(rows) * len(us) - corner.grid[len(us) > 1]
-    share = made * np.prod(corner.view_shape) / (max(new_views, 1) * np.prod(plan.sparse.leading + sparse.view_shape))
-    return float(min(seconds) / share)
+    return min(seconds) * _new_values(plan) / _new_values(trial)
+
+
+def _new_values(plan: Plan) -> int:
+    views = int(plan.layout.lit_at(plan.points).sum() - plan.sparse.lit.sum())
+    return max(views, 1) * math.prod(plan.sparse.leading + plan.sparse.view_shape)

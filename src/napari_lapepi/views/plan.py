@@ -1,111 +1,144 @@
 """What a reconstruction will produce, known before any of it is computed."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..calibration.survey import as_light_field
 from ..compute.memory import size_in_words
-from ..core.arrays import Array, Mask
+from ..core.arrays import Array
 from ..core.errors import LapepiError
+from ..core.geometry import Geometry
 from ..core.lightfield import LightField
+from ..core.result import Quantity
+from .layout import NONE, Layout
+from .mesh import Mesh
 from .settings import Settings
 
 MAX_VIEWS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Plan:
-    sparse: LightField
-    """The views that are used."""
-    settings: Settings
+class ErrorMaps(LightField):
+    """For each pixel of each view of a light field, how wrong it is or is expected to be."""
+
+    @property
+    def quantities(self) -> tuple[Quantity, ...]:
+        return (Quantity("error", "counts", "error"),)
 
     @classmethod
-    def of(cls, field: LightField, settings: Settings) -> "Plan":
-        plan = cls(without_dead_views(field, settings).select(settings.central, settings.every), settings)
-        if max(plan.sparse.grid) < 2:
-            remedy = "keep more views" if max(field.grid) > 1 else "open a light field with at least two"
-            raise LapepiError(f"There is only a single view of {field.name} to reconstruct from: {remedy}.")
-        if plan.grid[0] * plan.grid[1] > MAX_VIEWS:
+    def of(cls, field: LightField, errors: Array, name: str) -> "ErrorMaps":
+        """`errors` has the shape of the field's data, without colour."""
+        changes = {"data": errors, "axes": field.axes.removesuffix("S"), "name": name}
+        return cls(**(vars(field) | changes | {"black_level": None, "uncertainty": None}))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The views that are used, and the dense ones that will be made of them."""
+
+    sparse: LightField
+    settings: Settings
+    layout: Layout
+
+    @classmethod
+    def of(cls, field: LightField | Array, settings: Settings) -> "Plan":
+        """Choose the views that the settings ask for, and check that they can be made dense."""
+        field = without_dead_views(field, settings.dead_views)
+        sparse = field.select(settings.central, settings.every)
+        if sparse.lit.sum() < 2:
+            remedy = "keep more views" if field.lit.sum() > 1 else "open a light field with at least two"
+            raise LapepiError(f"{field.name} has a single view or none with a picture to work from: {remedy}.")
+        layout = Layout(sparse)
+        if layout.skewed:  # a lens that the lattice lacks between the others is filled like a dead one
+            cells = np.argwhere(np.ones(sparse.grid))
+            gaps = layout.lit_at(cells).reshape(sparse.grid) & ~sparse.lit
+            sparse = replace(sparse, missing=gaps)
+            layout = Layout(sparse)
+        plan = cls(sparse, settings, layout)
+        if math.prod(plan.grid) > MAX_VIEWS:
             raise LapepiError(
                 f"{plan.grid[0]}×{plan.grid[1]} views are more than the limit of a million: lower the scale."
             )
-        for v, u in np.argwhere(plan.sparse.missing).tolist():
-            if not _has_both_sides(plan.sparse.lit[v], u) and not _has_both_sides(plan.sparse.lit[:, u], v):
-                raise LapepiError(
-                    f"View ({v}, {u}) of {field.name} is missing and lies between no two others: "
-                    "leave its row or column out with central=."
-                )
         return plan
 
     @cached_property
-    def positions(self) -> tuple[NDArray, NDArray]:
-        """Where the dense rows and columns lie, counted in sparse views."""
-        v, u = (np.arange((n - 1) * s + 1) / s for n, s in zip(self.sparse.grid, self.settings.scale, strict=True))
-        return v, u
-
-    @property
     def grid(self) -> tuple[int, int]:
-        return len(self.positions[0]), len(self.positions[1])
+        """The dense views' rows and columns."""
+        if self.layout.scattered:
+            return 1, len(self.points)
+        rows, columns = self.sparse.grid
+        down, across = self.settings.scale
+        return (rows - 1) * down + 1, (columns - 1) * across + 1
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.sparse.leading + self.grid + self.sparse.view_shape
-
-    @property
-    def uncertainty_shape(self) -> tuple[int, ...]:
-        return self.shape[:-1] if self.sparse.rgb else self.shape
+    @cached_property
+    def points(self) -> NDArray[np.float64]:
+        """(N, 2): the dense views, row by row, as points of the layout. Scattered ones follow those that are given."""
+        if self.layout.scattered:
+            mesh = Mesh(self.layout.offsets[self.layout.usable])
+            return np.concatenate([self.layout.offsets[0], mesh.subdivided(self.settings.scale[1])])
+        return np.indices(self.grid).reshape(2, -1).T / self.settings.scale
 
     @property
     def nbytes(self) -> int:
-        maps = 4 * np.prod(self.uncertainty_shape, dtype=float) * self.settings.uncertainty
-        return int(np.prod(self.shape, dtype=float) * self.sparse.data.dtype.itemsize + maps)
+        """The size of the result, with its uncertainty."""
+        views = math.prod(self.sparse.leading + self.grid)
+        size = views * math.prod(self.sparse.view_shape) * self.sparse.data.dtype.itemsize
+        if self.settings.uncertainty:
+            size += views * math.prod(self.sparse.view_shape[:2]) * np.float32().itemsize
+        return size
 
     def __str__(self) -> str:
-        grids = " → ".join(f"{v}×{u}" for v, u in (self.sparse.grid, self.grid))
-        return f"{grids} views of {self.sparse.length('X')}×{self.sparse.length('Y')} px, {size_in_words(self.nbytes)}"
+        if self.layout.scattered:
+            counts = f"{self.sparse.grid[1]} → {self.grid[1]}"
+        else:
+            counts = " → ".join(f"{rows}×{columns}" for rows, columns in (self.sparse.grid, self.grid))
+        height, width = self.sparse.view_shape[:2]
+        return f"{counts} views of {width}×{height} px, {size_in_words(self.nbytes)}"
 
-    def result(self, data: Array, uncertainty: Array | None = None) -> LightField:
-        """The dense light field that holds these pixels."""
-        sparse, (down, across) = self.sparse, self.settings.scale
-        measured = np.zeros(self.grid, bool)
-        measured[::down, ::across] = sparse.measured
-        step = np.divide(sparse.geometry.step, np.where(np.array(sparse.grid) > 1, self.settings.scale, 1))
+    def result(self, data: Array, uncertainty: Array | None, device: str) -> LightField:
+        """The dense light field that holds these pixels, which were made on this device."""
+        sparse = self.sparse
+        given = self.layout.given_at(self.points)
+        # The weights' name alone: a full path would tell readers of an export about the user's folders.
+        weights = self.settings.weights and self.settings.weights.name
         dense = replace(
             sparse,
             data=data,
-            measured=measured,
-            lit=self._between(sparse.lit | sparse.missing),
-            missing=np.zeros(self.grid, bool),
-            geometry=sparse.geometry.updated(step=tuple(step)),
             name=f"{sparse.name} dense",
-            # The name alone: a full path would tell readers of an export about the user's folders.
-            settings=self.settings.model_dump(mode="json")
-            | {"weights": self.settings.weights and self.settings.weights.name},
+            measured=((given != NONE) & sparse.measured.flat[given]).reshape(self.grid),
+            lit=self.layout.lit_at(self.points).reshape(self.grid),
+            missing=np.zeros(self.grid, bool),
+            geometry=self._geometry(),
+            settings=self.settings.model_dump(mode="json") | {"weights": weights, "device": device},
             uncertainty=None,
         )
         if uncertainty is None:
             return dense
-        maps = replace(dense, data=uncertainty, axes=dense.axes.removesuffix("S"), name=f"{sparse.name} uncertainty")
-        return replace(dense, uncertainty=maps)
+        return replace(dense, uncertainty=ErrorMaps.of(dense, uncertainty, f"{sparse.name} uncertainty"))
 
-    def _between(self, mask: Mask) -> Mask:
-        """The dense views whose sparse neighbours are all in the mask."""
-        for axis, positions in enumerate(self.positions):
-            mask = mask.take(np.floor(positions).astype(int), axis) & mask.take(np.ceil(positions).astype(int), axis)
-        return mask
+    def _geometry(self) -> Geometry:
+        geometry = self.sparse.geometry
+        changes: dict[str, object] = {}
+        if not geometry.scattered:
+            parts = np.where(np.array(self.sparse.grid) > 1, self.settings.scale, 1)
+            changes["step"] = (geometry.step / parts).tolist()
+        if geometry.places is not None:
+            places = self.layout.positions_of(self.points) * geometry.unit(self.sparse.grid)
+            changes["places"] = places.reshape(*self.grid, 2).tolist()
+        return geometry.updated(**changes)
 
 
-def without_dead_views(field: LightField, settings: Settings) -> LightField:
-    """With the views that the settings call dead marked as missing."""
+def without_dead_views(source: LightField | Array, dead_views: tuple[tuple[int, int], ...]) -> LightField:
+    """`as_light_field`, with the views at these (row, column) missing, so that they mislead no measurement."""
+    field = source if isinstance(source, LightField) else as_light_field(source)
     missing = field.missing.copy()
-    for view in settings.dead_views:
-        if view[0] >= field.grid[0] or view[1] >= field.grid[1]:
-            raise LapepiError(f"{field.name} has no view {view}: count from 0 in its {field.grid} rows and columns.")
-        missing[view] = True
-    return replace(field, missing=missing)
-
-
-def _has_both_sides(lit: Mask, index: int) -> bool:
-    return bool(lit[:index].any() and lit[index + 1 :].any())
+    for row, column in dead_views:
+        if row >= field.grid[0] or column >= field.grid[1]:
+            raise LapepiError(
+                f"{field.name} has no view {row, column}: count from 0 in its {field.grid} rows and columns."
+            )
+        missing[row, column] = True
+    return as_light_field(replace(field, missing=missing))

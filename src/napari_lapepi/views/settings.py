@@ -1,48 +1,56 @@
 """What to reconstruct, and how: the one settings object of the API, the command line and the widget."""
 
+import math
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
+from ..compute.devices import DeviceName
 from ..core.errors import LapepiError
 from ..core.validation import Validated
 from ..weights import Header, read_header
 
 MAX_SCALE = 64
-MAX_LEVELS = 6
+MAX_LEVELS = 8
 
 Scale = Annotated[int, Field(ge=1, le=MAX_SCALE)]
-Model = Literal["lapflow", "lapepi", "linear"]
+ModelName = Literal["lapflow", "lapepi", "linear"]
+Refining = Literal["auto", "never", "always"]
+
+_BASIC: dict[str, Any] = {"basic": True}
+_FEWEST_LEVELS = 3
+_HEADROOM = 1.15
+"""Block matching overlooks the very largest disparities."""
 
 
 class Settings(Validated):
     """The keyword arguments of `reconstruct`."""
 
-    scale: tuple[Scale, Scale] = (3, 3)
+    scale: tuple[Scale, Scale] = Field((3, 3), title="Scale", json_schema_extra=_BASIC)
     """N views become (N - 1) × scale + 1. One number serves both axes; a pair is (V, U)."""
-    central: int | None = Field(None, ge=1)
+    central: int | None = Field(None, ge=1, title="Central views", json_schema_extra=_BASIC)
     """Use only this many views across, around the pupil's centre."""
-    every: int = Field(1, ge=1)
+    every: int = Field(1, ge=1, title="Use every", json_schema_extra=_BASIC)
     """Then use only every so-many-th view."""
-    dead_views: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
-    """The (v, u) of views to discard and synthesize anew, counted from 0 in the whole input."""
-    model: Model = "lapflow"
+    dead_views: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = Field((), title="Dead views")
+    """The row,column of views to discard and synthesize anew, counted from 0 in the whole input."""
+    model: ModelName = Field("lapflow", title="Model", json_schema_extra=_BASIC)
     """LapFlow is the best; lapepi is the paper's network; linear is a plain cross-fade."""
-    weights: Path | None = None
+    weights: Path | None = Field(None, title="Weights")
     """A file from 'lapepi train', in place of the shipped weights."""
-    levels: int | None = Field(None, ge=1, le=MAX_LEVELS)
+    levels: int | None = Field(None, ge=1, le=MAX_LEVELS, title="Pyramid levels")
     """Pyramid levels. LapFlow follows 2 ** levels pixels of disparity, and measures how many it needs."""
-    refine: Literal["auto", "never", "always"] = "auto"
-    """Where LapFlow takes a second, slower look at fine detail. With auto, only where it expects that to pay."""
-    gap: int | None = Field(None, ge=2, le=4)
+    refine: Refining = Field("auto", title="Refine")
+    """Whether LapFlow takes a second, slower look at fine detail: never is the fastest, and always the slowest."""
+    gap: int | None = Field(None, ge=2, le=4, title="Pyramid gap")
     """Size ratio of neighbouring pyramid levels."""
-    prefilters: tuple[Annotated[int, Field(ge=1, le=63)], ...] | None = None
+    prefilters: tuple[Annotated[int, Field(ge=1, le=63)], ...] | None = Field(None, title="Pre-filters")
     """LapEPI-net's pre-filter widths in pixels, coarse to fine, one for each level but the coarsest."""
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    """auto, cpu, cuda, cuda:N or mps."""
-    uncertainty: bool = False
+    device: DeviceName = "auto"
+    uncertainty: bool = Field(False, title="Uncertainty")
     """Also estimate each synthesized pixel's error (LapFlow only)."""
 
     @field_validator("scale", mode="before")
@@ -81,16 +89,23 @@ class Settings(Validated):
             raise ValueError("model='linear' has no pyramid and no weights: leave those settings out.")
         return self
 
+    def overridden(self, **keywords: Any) -> Self:
+        """A copy with those of a function's keywords that are not at their defaults. `model` has None for that."""
+        defaults = {name: field.default for name, field in type(self).model_fields.items()} | {"model": None}
+        changes = {name: value for name, value in keywords.items() if not np.array_equal(value, defaults[name])}
+        return type(self)(**(self.model_dump(exclude_unset=True) | changes))
+
     def header(self) -> Header:
         """The weights to use, checked against the pyramid settings."""
         header = read_header(self.model, self.weights)
-        if self.refine == "always" and not header.config.get("refiner_width"):
-            raise LapepiError(f"{header.path.name} has no refiner: add one with 'lapepi train refiner --start'.")
+        if self.refine == "always" and is_legacy(header) and not header.config.get("refiner_width"):
+            raise LapepiError(f"{header.path.name} has no refiner: leave refine out, or use the shipped weights.")
         if self.model == "lapepi":
             served = pyramid_of(header)
             if any(getattr(self, name) not in (None, value) for name, value in served.items()):
+                pyramid = ", ".join(f"{name}={value}" for name, value in served.items())
                 raise LapepiError(
-                    f"{header.path.name} serves only {', '.join(f'{name}={value}' for name, value in served.items())}: "
+                    f"{header.path.name} serves only {pyramid}: "
                     "make weights for another pyramid with 'lapepi train lapepi', or use the default model."
                 )
         return header
@@ -102,11 +117,12 @@ def pyramid_of(header: Header) -> dict[str, Any]:
     return {"levels": len(prefilters) + 1, "gap": header.config["gap"], "prefilters": prefilters}
 
 
-def reach_for(disparity: float) -> float:
-    """A measured disparity, with room for what block matching overlooks."""
-    return 1.25 * disparity + 1
+def is_legacy(header: Header) -> bool:
+    """Whether these are weights for the first LapFlow, which `legacy` runs."""
+    return header.model == "lapflow" and header.version <= 2
 
 
 def levels_for(disparity: float) -> int:
-    """LapFlow's pyramid levels for a measured disparity."""
-    return next((levels for levels in range(3, MAX_LEVELS) if 1.15 * disparity <= 2**levels), MAX_LEVELS)
+    """LapFlow's pyramid levels for a measured disparity in pixels."""
+    needed = math.ceil(math.log2(max(_HEADROOM * disparity, 1)))
+    return min(max(needed, _FEWEST_LEVELS), MAX_LEVELS)

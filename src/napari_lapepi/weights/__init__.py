@@ -21,6 +21,7 @@ class Header(NamedTuple):
     model: str
     config: dict[str, Any]
     """The arguments of the network's class."""
+    version: int
 
 
 def read_header(model: str | None, path: PathLike | None = None) -> Header:
@@ -36,7 +37,7 @@ def read_header(model: str | None, path: PathLike | None = None) -> Header:
         raise LapepiError(
             f"{path} holds weights for {notes['model']}, not {model}: choose that model or other weights."
         )
-    return Header(path, notes["model"], notes["config"])
+    return Header(path, notes["model"], notes["config"], notes["format_version"])
 
 
 def load_into(network: "nn.Module", path: Path) -> None:

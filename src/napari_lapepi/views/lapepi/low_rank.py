@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor, nn
 
-from ..legacy.filters import Pointwise
-
 Convolution = nn.Conv2d | nn.ConvTranspose2d
 
 RANK = 32
@@ -39,8 +37,8 @@ def factorized(layer: Convolution) -> nn.Module:
     return nn.Sequential(pointwise(inward.T), narrow, pointwise(outward))
 
 
-def pointwise(matrix: Tensor) -> Pointwise:
-    layer = Pointwise(matrix.shape[1], len(matrix), bias=False)
+def pointwise(matrix: Tensor) -> nn.Conv2d:
+    layer = nn.Conv2d(matrix.shape[1], len(matrix), 1, bias=False)
     layer.weight.data.copy_(matrix[..., None, None])
     return layer
 

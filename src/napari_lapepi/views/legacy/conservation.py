@@ -4,8 +4,6 @@ The network makes each pixel as right as it can, which lets isolated beads come 
 too dim. Light only moves between views, so over a region wider than the disparity its total is known.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,42 +11,40 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .filters import TINY, smooth
+from .neighbours import Neighbours
 
 _MOST_CHANGE = 0.15
-
-
-class Background(NamedTuple):
-    level: float
-    floor: float
-    """The lowest value that the result may take."""
+_SAMPLE = 200_000
+_HOT_PIXELS = 3
+_EMPTY = 0.1
+"""A view is mostly empty if 85% of it stays below this share of its range."""
 
 
 def background_level(view: NDArray) -> float | None:
     """The level of a view's background if it is mostly empty. Opaque scenes hide light, so they are left alone."""
-    pixels = np.ravel(view)[:: 1 + view.size // 200_000]
+    pixels = np.sort(np.ravel(view)[:: 1 + view.size // _SAMPLE])
     low, level, upper = np.percentile(pixels, [2, 50, 85])
-    brightest = np.partition(pixels, -min(4, pixels.size))[-min(4, pixels.size)]  # but for hot pixels
-    return float(level) if upper - low < 0.1 * (brightest - low) else None
+    brightest = pixels[max(len(pixels) - 1 - _HOT_PIXELS, 0)]
+    return float(level) if upper - low < _EMPTY * (brightest - low) else None
 
 
-def conserve(result: Tensor, views: Tensor, place: Tensor, background: Background, reach: int) -> Tensor:
-    """Rescale what stands above the background in (N, colour, Y, X) results of (N, 4, colour, Y, X) views.
-
-    `place` is (N, 3): the position, and whether each outer view exists. The totals follow a parabola through the
-    views, as vignetting does.
-    """
-    cell = 3 * reach // 2
+def conserve(result: Tensor, views: Tensor, around: Neighbours, background: float, levels: int) -> Tensor:
+    """Rescale what stands above the background in the (1, colour, Y, X) result of (1, 4, colour, Y, X) views."""
+    height, width = result.shape[-2:]
+    cell = 3 * 2 ** max(levels, 3) // 2  # half as wide again as the largest disparity
 
     def regional(images: Tensor) -> Tensor:
-        padding = (0, -images.shape[-1] % cell, 0, -images.shape[-2] % cell)
-        return smooth(F.avg_pool2d(F.pad(images, padding), cell))
+        return smooth(F.avg_pool2d(F.pad(images, (0, -width % cell, 0, -height % cell)), cell))
 
-    result = result.clamp(min=background.floor)
-    position, before, after = place.T[..., None, None, None]
-    first, near, far, last = regional(views.flatten(0, 1)).unflatten(0, (-1, 4)).unbind(1)
-    curvature = (before * (first - 2 * near + far) + after * (near - 2 * far + last)) / (before + after).clamp(min=1)
+    # The totals follow a parabola through the views, as vignetting does.
+    first, near, far, last = regional(views[0]).split(1)
+    before, _, _, after = around.present[0]
+    position = around.position[0]
+    curvature = before * (first - 2 * near + far) + after * (near - 2 * far + last)
+    curvature /= (before + after).clamp(min=1)
     wanted = torch.lerp(near, far, position) - position * (1 - position) / 2 * curvature
-    signal = (result - background.level).clamp_(min=0)
-    change = (smooth(wanted - regional(result)) / (smooth(regional(signal)) + TINY)).clamp_(-_MOST_CHANGE, _MOST_CHANGE)
-    change = F.interpolate(change, scale_factor=cell, mode="bilinear")
-    return result.addcmul_(signal, change[..., : result.shape[-2], : result.shape[-1]])
+
+    signal = (result - background).clamp(min=0)
+    change = smooth(wanted - regional(result)) / (smooth(regional(signal)) + TINY)
+    change = F.interpolate(change.clamp(-_MOST_CHANGE, _MOST_CHANGE), scale_factor=cell, mode="bilinear")
+    return result + signal * change[..., :height, :width]

@@ -1,35 +1,41 @@
-"""Where the views that a new one is made from lie in their row."""
+"""The four views that a new one is made from, and where they lie in their row."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-SPANS = ((0, 4), (1, 4), (0, 3), (1, 3))
-"""The start and stop of the views that there can be."""
+NEAR = 1
+"""The index of the view that is nearest to the new one."""
+PAIR = slice(1, 3)
+"""The near and the far view, between which the new one lies."""
 
 
 class Neighbours(NamedTuple):
-    """Up to four views, in the order outer, near, far, outer. The new view lies between the middle two."""
+    """Four views in the order outer, near, far, outer."""
 
     offsets: Tensor
-    """(N, view): each one's distance from the new view, in steps."""
+    """(N, 4): each one's distance from the new view, in steps."""
     present: Tensor
-    """(N, view): 1 where it exists, 0 where a copy of its neighbour stands in for it."""
-    span: slice
-    """Which of the four these are."""
+    """(N, 4): 1 where it exists, and 0 where a copy of its neighbour stands in for it."""
 
     @classmethod
-    def at(cls, position: Tensor, outer: Tensor, span: slice = slice(0, 4)) -> "Neighbours":
-        ones = torch.ones_like(position)
-        offsets = torch.stack([-outer[:, 0], 0 * ones, ones, 1 + outer[:, 1]], 1) - position[:, None]
-        return cls(offsets[:, span], torch.stack([outer[:, 0], ones, ones, outer[:, 1]], 1)[:, span], span)
+    def of(cls, row: Tensor, at: float) -> tuple[Tensor, "Neighbours"]:
+        """The (1, 4, colour, Y, X) views around a fractional index of a row, and where they lie."""
+        near = int(at) if at % 1 <= 0.5 else int(at) + 1
+        way = 1 if at > near else -1
+        before = int(0 <= near - way < len(row))
+        after = int(0 <= near + 2 * way < len(row))
+        steps = [-before, 0, 1, 1 + after]
+        views = row[[near + way * step for step in steps]]
+        offsets = row.new_tensor([steps]) - abs(at - near)
+        return views[None], cls(offsets, row.new_tensor([[before, 1, 1, after]]))
 
     @property
-    def near(self) -> int:
-        return 1 - self.span.start
+    def position(self) -> Tensor:
+        """(N,): the new view's distance from the near one, up to half a step."""
+        return -self.offsets[:, NEAR]
 
-    @property
-    def pair(self) -> slice:
-        """The near and the far view."""
-        return slice(self.near, self.near + 2)
+    def summary(self) -> Tensor:
+        """(N, 3) for the networks, from about -2 to 2: the position, and whether each outer view exists."""
+        return torch.cat([8 * self.position[:, None] - 2, 2 * self.present[:, ::3] - 1], 1)

@@ -1,136 +1,80 @@
-"""LapFlow, the default model: coarse-to-fine alignment along the epipolar line, then a depth-free correction."""
+"""The first LapFlow's draft: coarse-to-fine alignment along the row, then a depth-free correction."""
 
 import math
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from .alignment import MAX_DRIFT, Aligner
-from .blending import Blender
+from .alignment import Aligner
+from .blending import Blender, Draft
 from .filters import enlarge, grey_of, in_strips, shrink
 from .neighbours import Neighbours
 from .refiner import Refiner
 from .triage import Forecaster
 
-FEW_LEVELS = 3
-CONDITIONS = 16
+_CONDITIONS = 16
+_FEW_LEVELS = 3
+"""Up to so many levels, aligning on half as many rows is as good."""
 _ROW_HALVINGS = 2
 """Coarser levels shrink along the row only: that is where the disparity is, and rows keep matches distinct."""
+_MOST_DRIFT = 4.0
+"""Pixels of movement across the row that are followed, at full resolution."""
 _HALO = 32
-
-
-class Level(NamedTuple):
-    """What one pyramid level found, in its own pixels."""
-
-    disparity: Tensor
-    drift: Tensor
-    candidates: Tensor
-    weights: Tensor
-
-
-class Synthesis(NamedTuple):
-    view: Tensor
-    """(N, colour, Y, X)."""
-    uncertainty: Tensor
-    """(N, 1, Y, X): the expected absolute error, in the views' units. Meaningless unless it was asked for."""
-    motion: Tensor
-    """(N, 3, Y, X): two disparities and the drift."""
-    state: Tensor
-    contrast: Tensor
-    """The blender's, which tell where the refiner will pay."""
-    levels: list[Level]
-    """From half resolution down."""
+"""The rows that the blender sees above and below a pixel."""
 
 
 class LapFlow(nn.Module):
-    """Synthesizes one view at any position between two neighbours in a row, with any number of pyramid levels."""
+    """Drafts one view at any position between two neighbours in a row, with any number of pyramid levels."""
 
-    shrink = staticmethod(shrink)
-    enlarge = staticmethod(enlarge)
-
-    def __init__(self, aligner_width: int = 24, blender_width: int = 32, refiner_width: int = 0) -> None:
+    def __init__(self, aligner_width: int, blender_width: int, refiner_width: int = 0) -> None:
         super().__init__()
-        self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
-        self.condition = nn.Sequential(nn.Linear(4, CONDITIONS), nn.Tanh())
-        self.aligner = Aligner(aligner_width, CONDITIONS)
-        self.blender = Blender(blender_width, aligner_width, CONDITIONS)
+        self.condition = nn.Sequential(nn.Linear(4, _CONDITIONS), nn.Tanh())
+        self.aligner = Aligner(aligner_width, _CONDITIONS)
+        self.blender = Blender(blender_width, aligner_width, _CONDITIONS)
         self.refiner = Refiner(refiner_width) if refiner_width else None
         self.forecaster = Forecaster(blender_width) if refiner_width else None
 
     def forward(
-        self,
-        views: Tensor,
-        position: Tensor,
-        outer: Tensor,
-        levels: int,
-        guide: Tensor | None = None,
-        pixels: int | None = None,
-        uncertainty: bool = True,
-        reach: float | None = None,
-        fewer_rows: bool = False,
-        span: slice = slice(0, 4),
-    ) -> Synthesis:
-        """Draft views, which `triage.refine` then improves.
+        self, views: Tensor, around: Neighbours, levels: int, search: float, guide: Tensor, pixels: int
+    ) -> Draft:
+        """Draft from (1, 4, colour, Y, X) views, in strips of about so many pixels.
 
-        Parameters
-        ----------
-        views
-            (N, 4, colour, Y, X): consecutive views of a row, starting on the side that is nearer to the new one.
-            A missing outer view is a copy of its neighbour.
-        position
-            (N,): the new view's distance from the second view, up to 0.5 steps.
-        outer
-            (N, 2): 1 where the first and the last view exist, else 0.
-        levels
-            1 moves nothing. More levels reach a disparity of 2 ** levels pixels.
-        guide
-            (colour,): the weights that make the grey picture which is matched. Equal by default.
-        pixels
-            Work on strips of about this size, which bounds the memory and leaves the result as it is.
-        reach
-            The largest disparity to search for outright, if less than that of the levels.
-        fewer_rows
-            Align on half as many rows, at half the cost. Up to `FEW_LEVELS` the result is as good.
-        span
-            The views to look at. Leaving out outer ones that are all missing saves time, and changes nothing.
+        One level moves nothing, and more follow 2 ** levels pixels of disparity. Up to `search` pixels, every
+        disparity is tried outright. `guide` mixes the colours to the grey picture that is matched.
         """
-        views = views[:, span]
-        unmoved = torch.full_like(position, levels == 1)
-        condition = self.condition(torch.stack([8 * position - 2, *(2 * outer.T - 1), unmoved], 1))
-        context = {"around": Neighbours.at(position, outer, span), "condition": condition}
+        unmoved = views.new_full((1, 1), levels == 1)
+        condition = self.condition(torch.cat([around.summary(), unmoved], 1))
+        motion, state = self._align(grey_of(views, guide), around, condition, levels, search, pixels)
+        memory = self.blender.remember(state, condition, motion.shape[-2:])
+        motion = enlarge(motion, views.shape[-2:])
+        blend = partial(self.blender, around=around, condition=condition, guide=guide)
+        return Draft(*in_strips(blend, (views, motion, memory), pixels, _HALO))
 
-        pyramid = [grey := grey_of(views, guide), self.shrink(grey)]
-        half = pyramid[1].shape[-2:]
-        if fewer_rows:
-            pyramid[1] = self.shrink(pyramid[1], columns=False)
+    def _align(
+        self, grey: Tensor, around: Neighbours, condition: Tensor, levels: int, search: float, pixels: int
+    ) -> tuple[Tensor, Tensor]:
+        """Two disparities and the drift in full-size pixels, as a map of half the size; and the last state."""
+        half = shrink(grey)
+        thinning = 2 if levels <= _FEW_LEVELS else 1
+        pyramid = [grey, shrink(half, columns=False) if thinning > 1 else half]
         for level in range(2, levels):
-            pyramid.append(self.shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
-        coarsest = pyramid[-1][:, :1]
-        disparity = torch.zeros_like(coarsest).expand(-1, 2, -1, -1)
-        drift = torch.zeros_like(coarsest)
-        state = drift.expand(-1, self.config["aligner_width"], -1, -1)
-        found: list[Level] = []
-        inherited: tuple[Tensor, ...] = ()
-        for level in range(levels - 1, 0, -1):
-            shape, row_step = pyramid[level].shape[-2:], 2 ** (min(level, _ROW_HALVINGS) + fewer_rows)
-            inherited = self.aligner.inherit(disparity, drift * (2 if level < _ROW_HALVINGS else 1), state, shape)
-            max_drift = MAX_DRIFT / row_step
-            align = partial(
-                self.aligner, radius=math.ceil((reach or 2**levels) / 2**level), max_drift=max_drift, **context
-            )
-            disparity, drift, state, *choice = in_strips(
-                align, (pyramid[level], *inherited), pixels and pixels // 2, _HALO // 2
-            )
-            found.insert(0, Level(disparity, drift, *choice))
+            pyramid.append(shrink(pyramid[-1], rows=level <= _ROW_HALVINGS))
 
-        motion = 2 * torch.cat([disparity, (1 + fewer_rows) * drift], 1)
-        memory = self.blender.remember(state, condition, half)
-        if fewer_rows:
-            motion = self.enlarge(motion, half)
-        motion = self.enlarge(motion, views.shape[-2:])
-        del inherited, state  # they take much memory in large views
-        blend = partial(self.blender, guide=guide, uncertainty=uncertainty, **context)
-        view, doubt, state, contrast = in_strips(blend, (views, motion[:, :2], motion[:, 2:], memory), pixels, _HALO)
-        return Synthesis(view, doubt, motion, state, contrast, found)
+        drift = torch.zeros_like(pyramid[-1][:, :1])
+        disparity = drift.expand(-1, 2, -1, -1)
+        state = drift.expand(-1, self.aligner.width, -1, -1)
+        for level in range(levels - 1, 0, -1):
+            if level < _ROW_HALVINGS:
+                drift = 2 * drift
+            inherited = self.aligner.inherit(disparity, drift, state, pyramid[level].shape[-2:])
+            row_step = thinning * 2 ** min(level, _ROW_HALVINGS)
+            align = partial(
+                self.aligner,
+                around=around,
+                condition=condition,
+                radius=math.ceil(search / 2**level),
+                most_drift=_MOST_DRIFT / row_step,
+            )
+            disparity, drift, state = in_strips(align, (pyramid[level], *inherited), pixels // 2, _HALO // 2)
+        return enlarge(2 * torch.cat([disparity, thinning * drift], 1), half.shape[-2:]), state

@@ -3,26 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scenes import sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.calibration.parallax import measure_parallax
-
-ALL = np.ones((2, 2), bool)
-
-
-@given(st.floats(-40, 40), st.sampled_from([-1, 1]))
-def test_parallax_is_measured_with_its_sign_on_each_axis(disparity, v_sign):
-    parallax = measure_parallax(sheet((2, 2), (192, 192), disparity, v_sign), ALL)
-    assert parallax.along_u == pytest.approx((disparity,) * 2, abs=0.7)
-    assert parallax.along_v == pytest.approx((disparity * v_sign,) * 2, abs=0.7)
-    assert not parallax.crossed
-
-
-def test_views_stored_column_by_column_are_recognized():
-    assert measure_parallax(sheet((2, 2), (64, 64), 3).swapaxes(0, 1), ALL).crossed
 
 
 def test_a_coarser_scale_needs_a_smaller_prefilter_until_it_needs_none():
@@ -70,7 +53,8 @@ def test_the_papers_row_protocol_keeps_25_of_193_views():
 
 def test_dark_views_do_not_count_and_synthesized_ones_are_no_truth():
     views = sheet((5, 5), disparity=1)
-    views[0, 0] = 0
-    assert lapepi.evaluate(views, "3x3-5x5", models=[]).scored.sum() == 13
+    lit = np.ones((5, 5), bool)
+    lit[0, 0] = False
+    assert lapepi.evaluate(lapepi.LightField(views, lit=lit), "3x3-5x5", models=[]).scored.sum() == 13
     with pytest.raises(lapepi.LapepiError, match="no truth"):
         lapepi.evaluate(lapepi.reconstruct(sheet(), model="linear"))

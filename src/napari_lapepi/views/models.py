@@ -1,0 +1,59 @@
+"""Choosing and loading the model that the settings name."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .. import weights
+from .interface import Frame, Model, Renderer
+from .lapepi.fast import FastLapEPI
+from .lapepi.network import LapEPINet
+from .lapepi.rows import LapEPIRows
+from .legacy.network import LapFlow as LegacyNetwork
+from .legacy.rows import LegacyRows
+from .linear import CrossFade
+from .rows import RowRenderer
+from .settings import Settings
+
+
+def load_model(settings: Settings, device: torch.device) -> Model:
+    """The model, with its weights on the device. Call this, and all that it returns, inside `computing`."""
+    if settings.model == "linear":
+        return partial(_linear, settings)
+    header = settings.header()
+    network = _load_network(header.path, header.path.stat().st_mtime_ns, device)
+    if settings.model == "lapepi":
+        return partial(_lapepi, network, settings)
+    return partial(_legacy, network, settings)
+
+
+def _linear(settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    return RowRenderer(CrossFade(), frame, settings.scale)
+
+
+def _lapepi(network: FastLapEPI, settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    return RowRenderer(LapEPIRows(network, pixels), frame, settings.scale)
+
+
+def _legacy(network: LegacyNetwork, settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    return RowRenderer(LegacyRows(network, settings, frame, pixels), frame, settings.scale)
+
+
+@lru_cache(maxsize=4)
+def _load_network(path: Path, modified: int, device: torch.device) -> Any:
+    """Load once for each device. `modified` makes the cache notice a file that was trained again."""
+    header = weights.read_header(None, path)
+    network: Any
+    with torch.random.fork_rng([]):  # new layers draw their first weights from the caller's random numbers
+        if header.model == "lapepi":
+            network = LapEPINet(**header.config)
+            weights.load_into(network, path)
+            network = FastLapEPI(network)
+            if device.type == "cuda":  # its layers see only normalized differences, never the camera's counts
+                network.half()
+        else:
+            network = LegacyNetwork(**header.config)
+            weights.load_into(network, path)
+    return network.to(device, memory_format=torch.channels_last).requires_grad_(False)

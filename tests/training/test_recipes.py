@@ -1,0 +1,75 @@
+"""The training loop, and the recipes of the paper's network."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from scenes import error, sheet
+
+import napari_lapepi as lapepi
+from napari_lapepi.training import loop, paper, recipes
+from napari_lapepi.training.options import TrainingOptions
+from napari_lapepi.views.lapepi.network import LapEPINet
+
+
+def test_the_papers_recipe_learns(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(paper, "_BATCH", 2)
+    state = torch.get_rng_state()
+    recipes.train_lapepi(tmp_path / "w", TrainingOptions(data=data, steps=42, device="cpu"), as_published=True)
+    assert torch.equal(torch.get_rng_state(), state)
+
+    with loop.seeded(0):
+        first = LapEPINet().state_dict()
+    for name, weight in load_file(tmp_path / "w").items():
+        assert (weight - first[name]).abs().max() > 1e-5, name
+    truth = sheet((1, 31), (8, 48), 0.5, seed=5)
+    trained = lapepi.reconstruct(truth[:, ::3], weights=tmp_path / "w").data
+    assert error(trained, truth) < 0.97 * error(lapepi.reconstruct(truth[:, ::3], model="linear").data, truth)
+
+
+def test_the_rate_rises_holds_and_falls_anew_in_each_stage():
+    layer = torch.nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(layer.parameters(), lr=2)
+    rates = []
+
+    def step(rng, index):
+        rates.append(optimizer.param_groups[0]["lr"])
+        return loop.descend(optimizer, layer.weight.sum())
+
+    stages = [loop.Stage("a", 10, step, [optimizer]), loop.Stage("b", 2, step, [optimizer], decay=False)]
+    loop.run(layer, stages, {"seed": 0})
+    assert rates == pytest.approx([1, 2, 2, 1.96, 1.68, 1.4, 1.12, 0.84, 0.56, 0.28, 2, 2])
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, data, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY", 2)
+    options = TrainingOptions(data=data, steps=4, device="cpu")
+    seen = []
+
+    def interrupt(done, total):
+        if done == 3:
+            raise lapepi.Cancelled
+
+    recipes.train_lapepi(tmp_path / "straight", options)
+    with pytest.raises(lapepi.Cancelled):
+        recipes.train_lapepi(tmp_path / "resumed", options, progress=interrupt)
+    with pytest.raises(lapepi.LapepiError, match="other options"):
+        recipes.train_lapepi(tmp_path / "resumed", options.updated(seed=1))
+    recipes.train_lapepi(tmp_path / "resumed", options, progress=lambda done, total: seen.append(done))
+    assert seen == [3, 4]
+    torch.testing.assert_close(load_file(tmp_path / "resumed"), load_file(tmp_path / "straight"), atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "pyramid"),
+    [
+        (["--levels", 2, "--gap", 3], {"levels": 2, "gap": 3, "prefilters": (5,)}),
+        (["--ablation", "no-pyramid", "--preset", "paper"], {"levels": 1}),
+        (["--ablation", "no-prefilter"], {"prefilters": (1, 1)}),
+    ],
+)
+def test_weights_can_be_made_for_any_pyramid(cli, data, options, pyramid):
+    cli("train", "lapepi", "w.safetensors", "--data", data, "--steps", 3, *options)
+    dense = lapepi.reconstruct(sheet(), weights="w.safetensors", **pyramid)
+    assert dense.settings["model"] == "lapepi"
+    assert not np.array_equal(dense.data, lapepi.reconstruct(sheet(), model="linear").data)
