@@ -62,3 +62,32 @@ def test_neither_a_hot_pixel_nor_twelve_bits_make_the_picture_black():
 def test_impossible_optics_are_refused():
     with pytest.raises(lapepi.LapepiError, match="immersion index"):
         lapepi.Optics(pitch=100, focal_length=2500, magnification=60, na=1.2)
+
+
+def test_positions_count_the_fields_own_steps_in_any_layout():
+    hexagonal = lapepi.Geometry(basis=((0.75**0.5, 0.5), (0, 1)))
+    field = lapepi.LightField(np.ones((5, 5, 2, 2)), geometry=hexagonal).select(every=2)
+    distances = np.sort(np.linalg.norm(field.positions, axis=1))
+    np.testing.assert_allclose(distances[:7], [0, 1, 1, 1, 1, 1, 1])
+
+
+def test_views_and_positions_list_the_lit_views_alike():
+    lit = np.array([[False, True], [True, True]])
+    field = lapepi.LightField(np.arange(8).reshape(2, 2, 2, 1, 1), "TVUYX", lit=lit)
+    assert field.views[1].ravel().tolist() == [5, 6, 7]
+    assert field.positions.tolist() == [[-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]]
+
+
+def test_a_crop_keeps_its_coordinates_also_in_xarray():
+    field = lapepi.LightField(np.ones((6, 2, 2, 9, 9)), "TVUYX", pixel_size=2, frame_interval=0.5)
+    array = field.crop(slice(2, 8), frames=slice(1, 5)).crop(slice(1, 3), slice(4, None), slice(2, 4)).to_xarray()
+    assert (array["Y"].values.tolist(), array["Y"].units) == ([6, 8], "µm")
+    assert (array["X"].values[0], array["T"].values.tolist()) == (8, [1.5, 2])
+
+
+def test_fourier_optics_give_their_own_micrometres():
+    optics = lapepi.FourierOptics(
+        pitch=1000, focal_length=25000, magnification=20, na=0.5, fourier_focal_length=50000, sensor_pitch=5
+    )
+    field = lapepi.LightField.from_views(np.ones((2, 4, 4)), [(0, 0), (0, 1)], optics=optics)
+    assert (field.pixel_size, field.sine_step) == pytest.approx((0.5, 0.4))

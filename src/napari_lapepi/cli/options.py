@@ -54,7 +54,7 @@ def with_options(
 
 def option(name: str, kind: Any, declaration: Any) -> inspect.Parameter:
     """An option that is None unless it is given."""
-    annotation = Annotated[kind | None, declaration]  # type: ignore[valid-type]
+    annotation = Annotated[kind | None, declaration]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 

@@ -31,12 +31,11 @@ class EncoderDecoder(nn.Module):
         return features
 
     def decode(self, features: list[Tensor]) -> Tensor:
+        """(N, outputs, Y, X) from what `encode` gave."""
         state = features[-1]
         for narrow, layer, skip in zip(self.narrow, self.up, reversed(features[:-1]), strict=True):
-            state = (
-                skip
-                + F.interpolate(narrow(state), scale_factor=2, mode="bilinear")[..., : skip.shape[2], : skip.shape[3]]
-            )
+            enlarged = F.interpolate(narrow(state), scale_factor=2, mode="bilinear")
+            state = skip + enlarged[..., : skip.shape[2], : skip.shape[3]]
             state = state + layer(state)
         return self.head(state)
 

@@ -36,7 +36,7 @@ _MARGIN = 0.15
 """The share of the range that is added at each end."""
 _BRIGHT = 0.15
 """An outline encloses what is brighter than this share of a view's range, and so leaves out haze."""
-_MOST_OUTLINED = 20
+_MOST_OUTLINED = 30
 """But no more than this per cent of a view, since crowded outlines would overlap at any depth by chance."""
 _ALL_VIEWS = 0.9
 """A point may hold light if this share of the views see light there."""
@@ -61,7 +61,7 @@ def specimen_span(field: LightField, device: torch.device, whole: bool = True) -
         if span:
             spans.append(span)
         if whole and behind_objective:
-            spans += _outlined_span(views, rays, np.mean(span or 0))
+            spans += _outlined_span(views, rays, float(np.mean(span or 0)))
     pixel = 1 / np.linalg.norm(rays.shifts - rays.shifts[0], axis=1).max()  # moves the outermost view by one
     if not spans:
         return -8 * pixel, 8 * pixel

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..core.lightfield import LightField
 
+_MOST_SAMPLES = 2_000_000
 _MARGIN = 6
 _CAPTION = 20
 
@@ -15,10 +16,11 @@ _CAPTION = 20
 def contrast_limits(pixels: NDArray) -> tuple[float, float]:
     """A display range that ignores hot pixels and the unused part of a 16-bit range, but not a few small beads."""
     values = np.ravel(pixels)
-    values = values[:: 1 + values.size // 2_000_000]
+    values = values[:: 1 + values.size // _MOST_SAMPLES]
     values = values[np.isfinite(values)]
     if not values.size:
         return 0.0, 1.0
+    # The top is the 99.9th percentile, unless the ten brightest pixels lie far above it.
     low, high, rare = np.percentile(values, [0.1, 99.9, max(100 - 1000 / values.size, 99.9)])
     high = max(high, low + (rare - low) / 2)
     return float(low), float(high if high > low else low + max(abs(low), 1))
@@ -43,10 +45,12 @@ def contact_sheet(rows: Sequence[Sequence[tuple[str, NDArray[np.uint8]]]]) -> Im
     zoom = -(-256 // width)
     cell = (width * zoom + _MARGIN, height * zoom + _CAPTION + _MARGIN)
     sheet = Image.new("RGB", (cell[0] * max(map(len, rows)) + _MARGIN, cell[1] * len(rows) + _MARGIN), "#262930")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(14)
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(14)
     for row, pictures in enumerate(rows):
         for column, (caption, picture) in enumerate(pictures):
-            x, y = column * cell[0] + _MARGIN, row * cell[1] + _MARGIN
+            x = column * cell[0] + _MARGIN
+            y = row * cell[1] + _MARGIN
             draw.text((x, y), caption, "white", font)
             sheet.paste(Image.fromarray(picture.repeat(zoom, 0).repeat(zoom, 1)), (x, y + _CAPTION))
     return sheet
@@ -54,4 +58,5 @@ def contact_sheet(rows: Sequence[Sequence[tuple[str, NDArray[np.uint8]]]]) -> Im
 
 def epipolar_window(cursor: int, length: int, pixels: int = 96) -> slice:
     """The part of a row around the cursor that an epipolar image shows."""
-    return slice(start := max(min(cursor - pixels // 2, length - pixels), 0), start + pixels)
+    start = max(min(cursor - pixels // 2, length - pixels), 0)
+    return slice(start, start + pixels)

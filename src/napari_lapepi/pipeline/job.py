@@ -205,7 +205,8 @@ class Job:
         check_version(version, FORMAT_VERSION)
         if version == 1:  # it knew one step, and needed not name it
             sections.setdefault("reconstruct", {})
-        models = {"read": Hints, "crop": Crop} | {name: step.settings for name, step in STEPS.items()}
+        models: dict[str, type[Validated]] = {"read": Hints, "crop": Crop}
+        models |= {name: step.settings for name, step in STEPS.items()}
         for name, values in sections.items():
             if name in models and isinstance(values, dict):
                 sections[name] = _from_folder(models[name], folded(values), folder)

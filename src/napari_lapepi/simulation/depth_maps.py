@@ -13,44 +13,59 @@ from .textures import Shape, clouds, log_uniform, outline, texture
 
 def random_rgbd(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> tuple[NDArray, NDArray]:
     """A (Y, X, 3) picture and its (Y, X) nearness, both from about 0 to 1, as part of a larger scene."""
-    y, x = np.indices(shape) - np.array(shape)[:, None, None] / 2
-    image, depth = np.zeros((*shape, 3)), np.zeros(shape)
-    level, palette = rng.uniform(0.1, 0.4), rng.random((3, 3))
-    for index in range(rng.integers(2, 5)):
+    image = np.zeros((*shape, 3))
+    depth = np.zeros(shape)
+    level = rng.uniform(0.1, 0.4)
+    palette = rng.random((3, 3))
+    for index in range(rng.integers(2, 5)):  # a backdrop, then objects from far to near
         coverage = _silhouette(rng, shape) if index else np.ones(shape)
         solid = coverage > 0.5
-        size = log_uniform(rng, 15, 120)
-        folds = clouds(rng, shape, size, log_uniform(rng, 0.4, 2.5)).numpy()
-        folds = np.abs(folds) if rng.random() < 0.3 else folds
-        relief = folds * size * log_uniform(rng, 5e-5, 1.5e-3) + np.dot(
-            rng.laplace(0, 8e-4, 2), [y.ravel(), x.ravel()]
-        ).reshape(shape)
+        relief = _relief(rng, shape)
         if index and not solid.all():  # objects are round at their edges
             relief += np.sqrt(np.minimum(ndimage.distance_transform_edt(solid), 16)) * rng.uniform(0, 0.008)
-        level += log_uniform(rng, 0.015, 0.25) * (index > 0)
-
+        gap = log_uniform(rng, 0.015, 0.25)
+        if index:
+            level += gap
         if rng.random() < 0.7:  # otherwise it has the colours of what is behind it
             palette = rng.random((3, 3))
-        first, second = (texture(rng, shape, pictures).numpy()[..., None] for _ in range(2))
-        paint = (
-            palette[0]
-            + (palette[1] - palette[0]) * first * rng.random() ** 0.5
-            + (palette[2] - 0.5) * second * rng.random() ** 2
-        )
-        shading = np.tanh(np.dot(rng.normal(0, 150, 2), np.reshape(np.gradient(relief), (2, -1)))).reshape(shape)
+        paint = _paint(rng, shape, palette, pictures)
+        shading = np.tanh(np.tensordot(rng.normal(0, 150, 2), np.gradient(relief), 1))
         shadow = ndimage.gaussian_filter(ndimage.shift(coverage, rng.normal(0, 2, 2), order=0), rng.uniform(1, 5))
         image *= 1 - rng.uniform(0, 0.5) * shadow[..., None]
-        image += (paint * (1 + rng.uniform(0, 0.4) * shading[..., None]) - image) * coverage[..., None]
+        paint = paint * (1 + rng.uniform(0, 0.4) * shading[..., None])
+        image += (paint - image) * coverage[..., None]
         depth = np.where(solid, level + relief, depth)
+    return _recorded(rng, image, depth)
 
+
+def _relief(rng: Generator, shape: Shape) -> NDArray:
+    """(Y, X): a slanted surface with waves or creases."""
+    from_centre = np.indices(shape) - np.array(shape)[:, None, None] / 2
+    size = log_uniform(rng, 15, 120)
+    folds = clouds(rng, shape, size, log_uniform(rng, 0.4, 2.5)).numpy()
+    if rng.random() < 0.3:
+        folds = np.abs(folds)
+    waves = folds * size * log_uniform(rng, 5e-5, 1.5e-3)
+    return waves + np.tensordot(rng.laplace(0, 8e-4, 2), from_centre, 1)
+
+
+def _paint(rng: Generator, shape: Shape, palette: NDArray, pictures: Sequence[Tensor]) -> NDArray:
+    """(Y, X, 3): two textures in three colours."""
+    pattern, grain = (texture(rng, shape, pictures).numpy()[..., None] for _ in range(2))
+    paint = palette[0] + (palette[1] - palette[0]) * pattern * rng.random() ** 0.5
+    return paint + (palette[2] - 0.5) * grain * rng.random() ** 2
+
+
+def _recorded(rng: Generator, image: NDArray, depth: NDArray) -> tuple[NDArray, NDArray]:
+    """As a depth camera gives them: the picture blurred and noisy, and the depth in steps."""
     if rng.random() < 0.2:
         image = image.mean(2, keepdims=True).repeat(3, 2)
     image = ndimage.shift(image, (*rng.normal(0, 0.4, 2), 0), order=1, mode="nearest")  # the sensors never quite agree
-    image = ndimage.gaussian_filter(image, (blur := rng.uniform(0, 0.7), blur, 0)) * rng.uniform(0.7, 1.2)
+    blur = rng.uniform(0, 0.7)
+    image = ndimage.gaussian_filter(image, (blur, blur, 0)) * rng.uniform(0.7, 1.2)
     step = log_uniform(rng, 5e-4, 8e-3)
-    return (image + rng.normal(0, log_uniform(rng, 0.003, 0.025), image.shape)).astype(np.float32), np.rint(
-        depth / step
-    ) * step
+    noise = rng.normal(0, log_uniform(rng, 0.003, 0.025), image.shape)
+    return (image + noise).astype(np.float32), np.rint(depth / step) * step
 
 
 def _silhouette(rng: Generator, shape: Shape) -> NDArray:

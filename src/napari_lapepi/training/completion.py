@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch.optim import Adam, Optimizer
 
 from ..core.errors import LapepiError
-from ..depth.candidates import CANDIDATES, FEATURES, guesses
+from ..depth.candidates import CANDIDATES, FEATURES, PICTURE_FEATURES, guesses
 from ..depth.networks import Completer, EncoderDecoder
 from ..simulation.depth_maps import random_holes, random_rgbd
 from ..simulation.textures import clouds
@@ -29,6 +29,9 @@ _SHAPE = (64, 64)
 _BATCH = 8
 _EPOCHS = 20
 _PENALTY = 10.0
+"""The weight of the critics' gradient penalty."""
+_PREDICTED_HOLES = 0.4
+"""The share of samples whose holes the hole predictor places. Random ones let it fill other sensors' holes too."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,14 @@ class Ensemble(nn.Module):
         super().__init__()
         self.generator = Completer()
         self.hole_predictor = EncoderDecoder(4, 1, (8, 16, 24))
-        self.image_critic, self.domain_critic = _critic(), _critic()
+        self.image_critic = _critic()
+        self.domain_critic = _critic()
 
 
 def stages(
     networks: Ensemble, real: Sequence[RgbD], pictures: Sequence[Tensor], steps: int, seed: int, weights: LossWeights
 ) -> list[Stage]:
+    """First the hole predictor learns from real maps, then the generator from simulated ones with such holes."""
     if not real:
         raise LapepiError(
             "Depth completion learns its holes from real maps: give a folder with kinect/ or microscope/."
@@ -82,15 +87,16 @@ def stages(
     def synthetic(rng: Generator) -> Tensor:
         image, truth = random_rgbd(rng, _SHAPE, pictures)
         holes = random_holes(rng, truth)
-        if rng.random() < 0.4:
+        if rng.random() < _PREDICTED_HOLES:
             with torch.no_grad():
                 odds = networks.hole_predictor(_hole_clues(image, truth)[None].to(device))[0, 0].cpu()
             odds = (odds + clouds(rng, _SHAPE, 10) * odds.std()).numpy()
             holes = odds > np.quantile(odds, rng.uniform(0.65, 0.9))
         holes[0, 0] = False
-        with_holes, whole = guesses(image, np.where(holes, np.nan, truth)), guesses(image, truth)
+        with_holes = guesses(image, np.where(holes, np.nan, truth))
+        whole = guesses(image, truth)
         # Without holes only the first features differ from zero.
-        return torch.from_numpy(np.concatenate([*with_holes, whole[1][:7], [truth, holes]])).half()
+        return torch.from_numpy(np.concatenate([*with_holes, whole[1][:PICTURE_FEATURES], [truth, holes]])).half()
 
     source = Pool(synthetic, steps + 1, (seed, 1))
     target = Pool(
@@ -99,15 +105,16 @@ def stages(
 
     def learn_completion(rng: Generator, index: int) -> float:
         batch = torch.stack([source.draw(rng) for _ in range(_BATCH)]).to(device).float()
-        candidates, features, whole, truth, holes = batch.split([CANDIDATES, FEATURES, 7, 1, 1], 1)
+        candidates, features, whole, truth, holes = batch.split([CANDIDATES, FEATURES, PICTURE_FEATURES, 1, 1], 1)
         result, bottleneck, choices = networks.generator(candidates, features)
         reconstruction = ((result - truth).abs() * holes).mean() + weights.dct * _dct(result - truth).abs().mean()
         loss = weights.reconstruction * reconstruction + weights.choice * _choice_loss(
             choices, candidates, truth, holes
         )
         if weights.feature:
-            complete = networks.generator.body.encode(F.pad(whole, (0, 0, 0, 0, 0, FEATURES - 7)))[-1]
+            complete = networks.generator.body.encode(F.pad(whole, (0, 0, 0, 0, 0, FEATURES - PICTURE_FEATURES)))[-1]
             loss = loss + weights.feature * (bottleneck - complete).abs().mean()
+        # A critic has to be ahead of the generator, so it gets more rounds at the start.
         rounds = 25 if index < 100 else 5
         if weights.adversarial:
             _train_critic(rng, networks.image_critic, optimizers["image"], truth, result, rounds)
@@ -147,9 +154,8 @@ def _train_critic(
     """Wasserstein loss with gradient penalty (Eq. 5.8), each round on another pair of samples."""
     for _ in range(rounds):
         good, bad = (maps.detach()[rng.integers(len(maps), size=2)] for maps in (real, fake))
-        between = torch.lerp(
-            good, bad, torch.from_numpy(rng.random((2, 1, 1, 1), np.float32)).to(good.device)
-        ).requires_grad_()
+        shares = torch.from_numpy(rng.random((2, 1, 1, 1), np.float32)).to(good.device)
+        between = torch.lerp(good, bad, shares).requires_grad_()
         (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
         penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
         scores = critic(torch.cat([bad, good]))
@@ -178,10 +184,10 @@ def _real_crop(rng: Generator, real: Sequence[RgbD]) -> RgbD:
     while True:
         image, depth = real[rng.choice(len(real), p=sides / sides.sum())]
         lacking = [(0, max(wanted - n, 0)) for wanted, n in zip(_SHAPE, depth.shape, strict=True)]
-        image, depth = np.pad(image, [*lacking, (0, 0)], "symmetric"), np.pad(depth, lacking, "symmetric")
-        window = tuple(
-            slice(start := rng.integers(n - wanted + 1), start + wanted)
-            for wanted, n in zip(_SHAPE, depth.shape, strict=True)
-        )
+        image = np.pad(image, [*lacking, (0, 0)], "symmetric")
+        depth = np.pad(depth, lacking, "symmetric")
+        top = rng.integers(depth.shape[0] - _SHAPE[0] + 1)
+        left = rng.integers(depth.shape[1] - _SHAPE[1] + 1)
+        window = np.s_[top : top + _SHAPE[0], left : left + _SHAPE[1]]
         if np.isfinite(depth[window]).any():
             return image[window], depth[window]
