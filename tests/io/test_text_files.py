@@ -39,6 +39,19 @@ def test_optics_read_the_same_however_they_were_saved(tmp_path, name, data):
     assert lapepi.read_optics(tmp_path / name) == WATER_60X
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.yaml", OPTICS["scope.yaml"] + "\nWaveLength: 0.525\npixelPitch: 6.5"),
+        ("metadata.txt", json.dumps({"calibrate": NAPARI_LF | {"center_wavelength": 525, "pixel_size": 6.5}})),
+    ],
+    ids=["oLaF", "napari-LF"],
+)
+def test_optics_have_the_wavelength_and_the_sensor_where_a_file_does(tmp_path, name, text):
+    (tmp_path / name).write_text(text, "utf-8")
+    assert lapepi.read_optics(tmp_path / name) == WATER_60X.updated(wavelength=525, sensor_pitch=6.5)
+
+
 @given(st.floats(0, 4000), st.floats(4, 100), st.floats(-5, 5), st.data())
 def test_a_lenslet_file_survives_saving_and_retyping(tmp_path, x, pitch, rotation, data):
     lattice = lapepi.Lattice.regular((x, 7), pitch, rotation)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from ..core.errors import Cancelled, LapepiError
 
 MAX_PIXELS = 170_000_000
 MAX_PLANES = 10_000_000
 MAX_TEXT_BYTES = 1_000_000
+_MOST_LISTED = 8
 
 CUT_SHORT = "It ends before its last picture, so it was cut short: copy it again."
 
@@ -28,15 +31,19 @@ class NeedsHints(FileProblem):
 
 
 class SeveralSeries(FileProblem):
+    """The file holds several recordings, and the user has to choose among their `names`."""
+
     def __init__(self, path: Path, names: Sequence[str]) -> None:
         self.names = list(names)
-        listing = "; ".join(f"{index}: {name}" for index, name in enumerate(names[:8])) + "; ..." * (len(names) > 8)
         LapepiError.__init__(self, path, self.names)
-        self._listing = listing
 
     def __str__(self) -> str:
+        listed = [f"{index}: {name}" for index, name in enumerate(self.names[:_MOST_LISTED])]
+        if len(self.names) > _MOST_LISTED:
+            listed.append("...")
         return (
-            f"{self.args[0]} holds {len(self.names)} series ({self._listing}): choose one with series=N (--series N)."
+            f"{self.args[0]} holds {len(self.names)} series ({'; '.join(listed)}): "
+            "choose one with series=N (--series N)."
         )
 
 
@@ -79,7 +86,22 @@ def stopped_early(frames: int, planned: int, left_over: int) -> list[str]:
     return notes
 
 
+def vendor_library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise LapepiError(
+            'Files from Nikon and Zeiss need further libraries: run pip install "napari-lapepi[vendor]".'
+        ) from None
+
+
 def read_text(path: Path) -> str:
+    """A settings file. What is read from it is ASCII, so a µ in a comment may be in any 8-bit encoding."""
     if path.stat().st_size > MAX_TEXT_BYTES:
-        raise LapepiError("It is larger than 1 MB, the limit for a settings file: check that it is the right file.")
-    return path.read_text("utf-8-sig", errors="replace")
+        raise FileProblem(
+            path, "It is larger than 1 MB, the limit for a settings file: check that it is the right one."
+        )
+    text = path.read_text("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise FileProblem(path, "It is not UTF-8 text, but perhaps UTF-16: save it again with the encoding UTF-8.")
+    return text

@@ -1,27 +1,37 @@
-"""Working out what a path is: which pictures to read, and which files beside them say how."""
+"""Working out what a path is: which files hold the pictures, and how those make one stack."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..calibration.lenslets.calibration import grey
-from ..calibration.lenslets.detection import NoGridFound, find_lattice
 from ..core.errors import LapepiError
-from . import calibrations, folders
+from . import companions, folders
 from .foreign import hci, lfdisplay, napari_lf
-from .formats import view_folder
+from .formats import micro_manager, video, view_folder
+from .formats.axes import choose
 from .formats.pictures import SUFFIXES, open_picture, pictures_in
 from .formats.zarr_reading import is_zarr, open_zarr
 from .hints import Hints
-from .numbering import one_series
-from .problems import read_text, reading
+from .numbering import (
+    CAMERA,
+    CHANNEL,
+    TIME,
+    counts,
+    in_time_order,
+    later_parts,
+    number,
+    one_series,
+    split_by,
+    split_by_time,
+)
 from .stack import Stack
+from .subfolders import stack_of_subfolders, subfolders_in
+from .whole_frames import are_frames, holds_frames
 
-_WHITE = re.compile(r"(?<![a-z])(white|flat)(field|frame|image)?(?![a-z])|radiometry")
-_DARK = re.compile(r"(?<![a-z])dark(frame|image)?(?![a-z])")
-_CALIBRATIONS = (lfdisplay.LENSLET_SUFFIX, calibrations.SUFFIX)
-_MULTI_FILE = re.compile(r"_mmstack|\.ome\.tiff?$")
+__all__ = ["Source", "holds_frames", "open_files", "open_source"]
+
+_OPENABLE = (*SUFFIXES, *video.SUFFIXES)
 
 
 class Source(NamedTuple):
@@ -29,125 +39,144 @@ class Source(NamedTuple):
     hints: Hints
     """The user's hints, completed from the files nearby."""
     absent: frozenset[int] = frozenset()
+    """The pages for which a folder has no file."""
 
 
 def open_source(path: Path, hints: Hints) -> Source:
+    """A picture, a folder, or the recording that a settings file belongs to."""
     if path.is_dir():
         return _open_folder(path, hints)
     if not path.exists():
         raise LapepiError("There is no such file or folder: check the path.")
-    if path.suffix.lower() in SUFFIXES:
-        return Source(open_picture(path, hints.series), _with_companions(path, hints))
+    if path.suffix.lower() in _OPENABLE:
+        return _source(open_picture(path, hints.series), companions.with_companions(path, hints))
     name = path.name.casefold()
-    for suffix in (*_CALIBRATIONS, lfdisplay.OPTICS_SUFFIX):
-        if name.endswith(suffix) and (picture := _picture_named(path.parent, name.removesuffix(suffix))):
-            return open_source(picture, hints)
-    if name.endswith((".lfc", *_CALIBRATIONS)):
+    for suffix in (*companions.CALIBRATION_SUFFIXES, lfdisplay.OPTICS_SUFFIX):
+        for picture in pictures_in(path.parent):
+            if picture.stem.casefold() + suffix == name:
+                return open_source(picture, hints)
+    if name.endswith((".lfc", *companions.CALIBRATION_SUFFIXES)):
         return _open_folder(path.parent, hints.updated(calibration=hints.calibration or path))
-    if name in (napari_lf.METADATA, hci.NAME):
+    if name in (napari_lf.METADATA, hci.NAME, micro_manager.NDTIFF_INDEX.casefold()):
         return _open_folder(path.parent, hints)
-    raise LapepiError("It is not a TIFF, PNG or JPEG picture: open the picture, or the folder of views.")
+    raise LapepiError("It is not a TIFF, PNG, JPEG, ND2, CZI or movie file: open the picture, or the folder of views.")
 
 
 def open_files(paths: Sequence[Path], hints: Hints) -> Source:
-    """Some pictures of one folder: views or frames, and perhaps a white and a dark frame that are named so."""
-    folder, pictures = paths[0].parent, [path for path in paths if path.suffix.lower() in SUFFIXES]
+    """Some files of one folder: views, frames or cameras, and perhaps a white and a dark frame that are named so."""
+    pictures = [path for path in paths if path.suffix.lower() in _OPENABLE]
     if not pictures:
         return open_source(paths[0], hints)
-    white, dark = (_sole_match(pictures, pattern) for pattern in (_WHITE, _DARK))
-    pictures = [path for path in pictures if path not in (white, dark)] or pictures
-    # Beside a camera array's views, a "white.png" shows no lenslets, and is left alone.
-    if (
-        (white or dark)
-        and not (hints.calibration or hints.layout or hints.grid)
-        and _shows_lenslets(open_picture(white or pictures[0]))
-    ):
-        hints = hints.updated(white=hints.white or white, dark=hints.dark or dark)
-    corrections = {path.resolve() for path in (hints.white, hints.dark) if path}
-    pictures = [path for path in pictures if path.resolve() not in corrections] or pictures
-    if all(_MULTI_FILE.search(path.name.lower()) for path in pictures):
-        first = open_picture(min(pictures, key=lambda path: (len(path.name), path.name)), hints.series)
-        if len(first.sources) >= len(pictures) or "_mmstack" in first.path.name.lower():
-            return Source(first, _with_companions(first.path, hints))
+    pictures, hints = companions.set_corrections_aside(pictures, hints)
+    if stack := _one_acquisition(pictures, hints) or _split_recording(pictures, hints):
+        named = stack.sources[0] if stack.path.is_dir() else stack.path
+        return _source(stack, companions.with_companions(named, hints))
     pictures = one_series(pictures)
-    hints = _with_companions(pictures[0], hints)
+    hints = companions.with_companions(pictures[0], hints)
     first = open_picture(pictures[0], hints.series)
+    folder = pictures[0].parent
     if len(pictures) == 1:
-        return Source(first, hints)
-    if hints.whole_frames or first.pages > 1 or (not hints.grid and _shows_lenslets(first)):
-        return Source(folders.stack_of_frames(folder, pictures), hints)
-    stack, absent = folders.stack_of_views(folder, [pictures])
-    if not hints.grid and (parameters := lfdisplay.beside(pictures[0], hci.NAME)):
-        with reading(parameters):
-            hints = hints.updated(grid=hci.parse_grid(read_text(parameters)))
-    return Source(stack, hints, frozenset(absent))
+        return _source(first, hints)
+    if not first.description and are_frames(pictures, hints):
+        if folders.as_time_lapse(first).frames > 1:
+            return _source(folders.stack_of_parts(folder, list(in_time_order(pictures).values())), hints)
+        return _source(folders.stack_of_frames(folder, pictures), hints)
+    return _source(_stack_of_views(folder, pictures, first), companions.with_stated_grid(pictures[0], hints))
 
 
 def _open_folder(folder: Path, hints: Hints) -> Source:
     if is_zarr(folder):
-        return Source(open_zarr(folder, hints.series), hints)
+        return _source(open_zarr(folder, hints.series), hints)
     if view_folder.is_export(folder):
-        return Source(view_folder.open_export(folder), hints)
-    pictures = pictures_in(folder)
+        return _source(view_folder.open_export(folder), hints)
+    found = pictures_in(folder)
     # Results that were saved beside their source are not part of it.
-    pictures = [path for path in pictures if not path.name.lower().endswith(".lf.tif")] or pictures
-    if not pictures:
-        stack, absent = folders.stack_of_views(folder, folders.time_points_in(folder))
-        return Source(stack, hints, frozenset(absent))
-    if project := napari_lf.find_project(folder):
-        pictures = project.specimens or pictures
-    else:  # a picture with its own calibration is the specimen, and the others are previews
-        names = {path.name.casefold() for path in folder.iterdir()}
-        described = [
-            path for path in pictures if any(path.stem.casefold() + suffix in names for suffix in _CALIBRATIONS)
-        ]
-        if len(described) > 1:
-            raise LapepiError(
-                f"It holds several light fields, such as {described[0].name} and {described[1].name}: open one."
-            )
-        pictures = described or pictures
-    return open_files(pictures, hints)
+    pictures = [path for path in found if not path.name.lower().endswith(".lf.tif")]
+    movies = pictures_in(folder, video.SUFFIXES)
+    # A picture or two beside the cameras' folders are a preview, or white and dark frames.
+    subfolders = subfolders_in(folder) if len(pictures) <= 2 else []
+    if len(subfolders) > 1 and (not pictures or counts(CAMERA, subfolders)):
+        return _open_subfolders(folder, one_series(subfolders), hints)
+    if len(movies) > max(len(pictures), 1):
+        return open_files(movies, hints)
+    if pictures or (found and not subfolders):
+        return open_files(companions.specimens_among(pictures or found, folder), hints)
+    if subfolders or movies:
+        return open_source((subfolders or movies)[0], hints)
+    raise LapepiError("It holds no pictures or movies: choose the folder with the views or frames.")
 
 
-def _with_companions(picture: Path, hints: Hints) -> Hints:
-    """Add the calibration and optics that lie beside a picture, unless the hints already say how to read it."""
-    if hints.calibration or hints.layout or hints.grid:
-        return hints
-    if not hints.lenslet_pitch and (own := _own_calibration(picture)):
-        return hints.updated(calibration=own)
-    optics = hints.optics or lfdisplay.beside(picture, picture.stem + lfdisplay.OPTICS_SUFFIX)
-    if not hints.lenslet_pitch and (project := napari_lf.find_project(picture.parent)):
-        if project.calibration and not (hints.white or hints.dark):
-            return hints.updated(calibration=project.calibration)
-        return hints.updated(
-            white=hints.white or project.white, dark=hints.dark or project.dark, optics=optics or project.optics
+def _open_subfolders(folder: Path, subfolders: list[Path], hints: Hints) -> Source:
+    inside = [pictures_in(subfolder) for subfolder in subfolders]
+    if len(subfolders) == 1:
+        return _open_folder(subfolders[0], hints)
+    if counts(CAMERA, subfolders) or not are_frames(inside[0][:1], hints):
+        return _source(stack_of_subfolders(folder, subfolders, hints), hints)
+    if counts(TIME, subfolders) and all(len(files) == 1 for files in inside):
+        frames = [pictures_in(moment)[0] for moment in in_time_order(subfolders).values()]
+        return _source(folders.stack_of_timelines(folder, [frames]), hints)
+    chosen = choose(folder, [(subfolder.name, subfolder) for subfolder in subfolders], hints.series)
+    return _open_folder(chosen, hints.updated(series=None))
+
+
+def _one_acquisition(pictures: list[Path], hints: Hints) -> Stack | None:
+    """The recording of which these files are the parts, if their headers say so."""
+    parts = [path for path in pictures if micro_manager.is_acquisition(path)]
+    if not parts and all(path.stem.lower().endswith(".ome") for path in pictures):
+        first = open_picture(pictures[0], hints.series)
+        return first if set(pictures) <= set(first.sources) else None
+    if not parts:
+        return None
+    first = open_picture(parts[0], hints.series)
+    others = [path for path in parts if path not in first.sources]
+    if not others:
+        return first
+    if first.frames > 1 and not counts(CAMERA, parts):
+        raise LapepiError(f"It holds several acquisitions, such as {parts[0].name} and {others[0].name}: open one.")
+    return None
+
+
+def _split_recording(pictures: list[Path], hints: Hints) -> Stack | None:
+    """Stacks named like run.tif, run_1.tif and run_2.tif, of which the first would pass for a stray."""
+    path = min(pictures, key=lambda path: len(path.name))
+    later = later_parts(path, pictures)
+    if len(later) < max(len(pictures) // 2, 1):
+        return None
+    first = open_picture(path, hints.series)
+    second = open_picture(later[0], hints.series)
+    if first.plane_shape != second.plane_shape:
+        return None
+    parts = [path, *in_time_order(later).values()]
+    if not are_frames(parts, hints):
+        is_view_stack = first.frames == 1 and first.pages == second.pages > 1
+        return folders.stack_of_timelines(path.parent, [parts]) if is_view_stack else None
+    if folders.as_time_lapse(first).frames > 1:
+        return folders.stack_of_parts(path.parent, parts)
+    return folders.stack_of_timelines(path.parent, [parts])
+
+
+def _stack_of_views(folder: Path, pictures: list[Path], first: Stack) -> Stack:
+    """Each file holds all views of one time point, one camera's time-lapse, or one view."""
+    if first.description:
+        raise LapepiError(f"It holds several exports, such as {first.path.name}: open one of them.")
+    if first.frames * first.pages == 1:
+        return folders.stack_of_views(folder, split_by_time(pictures))
+    if first.frames > 1 and first.pages > 1:
+        raise LapepiError(f"Its files, such as {first.path.name}, are each a time-lapse of views: open one of them.")
+    if (
+        first.frames > 1
+        or counts(CAMERA, pictures)
+        or (len(split_by(CHANNEL, pictures)) == 1 and number(pictures).grid)
+    ):
+        return folders.stack_of_cameras(
+            folder, number(pictures), lambda path: folders.as_time_lapse(open_picture(path))
         )
-    return hints.updated(optics=optics)
+    return folders.stack_of_frames(folder, pictures)
 
 
-def _own_calibration(picture: Path) -> Path | None:
-    return next(filter(None, (lfdisplay.beside(picture, picture.stem + suffix) for suffix in _CALIBRATIONS)), None)
-
-
-def _sole_match(pictures: Sequence[Path], pattern: re.Pattern[str]) -> Path | None:
-    matches = [path for path in pictures if pattern.search(path.stem.lower())]
-    return matches[0] if len(matches) == 1 < len(pictures) else None
-
-
-def _picture_named(folder: Path, stem: str) -> Path | None:
-    return next((path for path in pictures_in(folder) if path.stem.casefold() == stem), None)
-
-
-def _shows_lenslets(stack: Stack) -> bool:
-    try:
-        find_lattice(grey(stack.plane(0, 0, 0)))
-    except NoGridFound:
-        return False
-    return True
-
-
-def holds_frames(stack: Stack, hints: Hints) -> bool:
-    """Whether each picture holds all the views, rather than one."""
-    if hints.whole_frames or stack.frames * stack.channels * stack.pages == 1:
-        return True
-    return not (hints.grid or stack.grid) and _shows_lenslets(stack)
+def _source(stack: Stack, hints: Hints) -> Source:
+    folder = stack.path if stack.path.is_dir() else stack.path.parent
+    files = (*stack.sources, *companions.companion_files(folder, hints))
+    sources = tuple(dict.fromkeys(path.absolute() for path in files))
+    absent = frozenset(page for page, name in enumerate(stack.page_names) if not name)
+    return Source(replace(stack, sources=sources), hints, absent)

@@ -7,6 +7,8 @@ from typing import Any
 from ...core.errors import LapepiError
 from ...core.optics import Optics
 
+_OPTIONAL = ("wavelength", "sensor_pitch")
+
 
 def folded(values: Any) -> dict[str, Any]:
     """A mapping with its keys trimmed and in lower case."""
@@ -28,11 +30,17 @@ def number(values: Mapping[str, Any], key: str) -> float:
     return result
 
 
-def optics_from(values: Mapping[str, Any], keys: tuple[str, str, str, str, str]) -> Optics:
-    """`keys` are the file's names for the pitch, focal length, magnification, NA and immersion index."""
-    return Optics(
-        **{
-            name: number(values, key)
-            for name, key in zip(("pitch", "focal_length", "magnification", "na", "medium_index"), keys, strict=True)
-        }
-    )
+def optics_from(values: Mapping[str, Any], keys: Mapping[str, str], wavelength_unit: float = 1.0) -> Optics:
+    """`keys` has the file's name for each field of `Optics`, and `wavelength_unit` is the file's, in nm.
+
+    A wavelength or a sensor pitch may be absent or zero.
+    """
+    fields: dict[str, Any] = {}
+    for name, key in keys.items():
+        if name not in _OPTIONAL:
+            fields[name] = number(values, key)
+        elif values.get(key.lower()) not in (None, ""):
+            fields[name] = number(values, key) or None
+    if fields.get("wavelength"):
+        fields["wavelength"] = round(fields["wavelength"] * wavelength_unit, 6)
+    return Optics(**fields)

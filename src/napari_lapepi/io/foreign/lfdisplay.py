@@ -7,7 +7,7 @@ from ...calibration.lenslets.calibration import Calibration
 from ...core.errors import LapepiError
 from ...core.files import check_folder, replacing
 from ...core.lattice import Lattice
-from ...core.optics import Optics
+from ...core.optics import AnyOptics, Optics
 from ..problems import read_text, reading
 from .keyed import number, optics_from
 
@@ -15,7 +15,7 @@ LENSLET_SUFFIX = "-lenslet.txt"
 OPTICS_SUFFIX = "-optics.txt"
 
 _FIELDS = ("x-offset", "y-offset", "right-dx", "right-dy", "down-dx", "down-dy")
-_OPTICS = ("pitch", "flen", "mag", "na", "medium")
+_KEYS = {"pitch": "pitch", "focal_length": "flen", "magnification": "mag", "na": "na", "medium_index": "medium"}
 
 
 def beside(path: Path, name: str) -> Path | None:
@@ -23,6 +23,13 @@ def beside(path: Path, name: str) -> Path | None:
     if (exact := path.with_name(name)).is_file():
         return exact
     return next((other for other in sorted(path.parent.iterdir()) if other.name.casefold() == name.casefold()), None)
+
+
+def optics_file_of(path: Path) -> Path | None:
+    """The NAME-optics.txt beside a NAME-lenslet.txt."""
+    if not (path.name.casefold().endswith(LENSLET_SUFFIX) and path.parent.is_dir()):
+        return None
+    return beside(path, _optics_name(path))
 
 
 def parse_lattice(text: str) -> Lattice:
@@ -38,9 +45,10 @@ def parse_optics(text: str) -> Optics:
     values: dict[str, str] = {}
     for line in _lines(text.lower()):
         key, *rest = re.split(r"[\s=:]+", line, maxsplit=1)
-        if values.setdefault(key, "".join(rest)) != "".join(rest) and key in _OPTICS:
+        value = "".join(rest)
+        if values.setdefault(key, value) != value and key in _KEYS.values():
             raise LapepiError(f"It gives {key} twice, with different values: keep one.")
-    return optics_from(values, _OPTICS)
+    return optics_from(values, _KEYS)
 
 
 def _lines(text: str) -> list[str]:
@@ -50,7 +58,7 @@ def _lines(text: str) -> list[str]:
 def read_calibration(path: Path) -> Calibration:
     with reading(path):
         lattice = parse_lattice(read_text(path))
-    if not (optics := beside(path, _optics_name(path))):
+    if not (optics := optics_file_of(path)):
         return Calibration(lattice=lattice)
     with reading(optics):
         return Calibration(lattice=lattice, optics=parse_optics(read_text(optics)))
@@ -71,7 +79,7 @@ def write_calibration(calibration: Calibration, path: Path, replace_optics: bool
     if lattice.hexagonal:
         raise LapepiError("LFDisplay reads only square lenslet grids: save this calibration as .json.")
     check_folder(path)
-    existing = beside(path, _optics_name(path))
+    existing = optics_file_of(path)
     optics = None if existing and _says(existing, calibration.optics) else calibration.optics
     if optics and existing and not replace_optics:
         raise OtherOptics(existing)
@@ -79,19 +87,18 @@ def write_calibration(calibration: Calibration, path: Path, replace_optics: bool
         values = ",".join(f"{value:.6f}" for value in (*lattice.origin, *lattice.right, *lattice.down))
         draft.write_text(f"({values})\n# ({','.join(_FIELDS)})\n")
     if optics:
-        lines = [
-            f"{key} {getattr(optics, name):.10g}\n"
-            for key, name in zip(_OPTICS, ("pitch", "focal_length", "magnification", "na", "medium_index"), strict=True)
-        ]
+        lines = [f"{key} {getattr(optics, name):.10g}\n" for name, key in _KEYS.items()]
         with replacing(existing or path.with_name(_optics_name(path))) as draft:
             draft.write_text("".join([*lines[:3], "abbe true\n", *lines[3:]]))
 
 
-def _says(path: Path, optics: Optics | None) -> bool:
+def _says(path: Path, optics: AnyOptics | None) -> bool:
+    """Whether a file holds these optics, as far as its format goes."""
     try:
-        return parse_optics(read_text(path)) == optics
+        stated = parse_optics(read_text(path))
     except (OSError, ValueError):
         return False
+    return all(getattr(stated, name) == getattr(optics, name, None) for name in _KEYS)
 
 
 def _optics_name(lenslet_file: Path) -> str:

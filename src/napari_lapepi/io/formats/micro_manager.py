@@ -4,9 +4,7 @@ Their headers count what was planned, so they are read by their index of what wa
 """
 
 import json
-import math
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,20 +14,22 @@ from numpy.typing import NDArray
 from tifffile import TiffFile, TiffFrame, TiffPage, read_micromanager_metadata, read_ndtiff_index
 
 from ...core.errors import LapepiError
-from ..problems import CUT_SHORT, FileProblem, reading, stopped_early
+from ..problems import CUT_SHORT, FileProblem, reading
 from ..stack import Stack
-from .axes import Index, choose, micrometres, names_if_complete, seconds, stack_along
+from .axes import choose, micrometres, names_if_complete, seconds
+from .placed import stack_of_placed, values_along
 from .tiff_pages import named_files
 
 NDTIFF_INDEX = "NDTiff.index"
 
-_STACK_AXES = ("channel", "z", "time", "position")
+_STACK_AXES = ("C", "z", "T", "position")
 """In the order of an MMStack's index."""
 _STACK_KEYS = ("ChannelIndex", "SliceIndex", "FrameIndex", "PositionIndex")
 _LETTERS = {"time": "T", "channel": "C"}
 _METADATA_TAG = 51123
-_INDEX_MARK = (54773648).to_bytes(4, "little")
-"""Follows the TIFF header of an MMStack."""
+_STACK_MARK = (54773648).to_bytes(4, "little")
+_NDTIFF_MARK = (483729).to_bytes(4, "little")
+"""One of these follows the TIFF header."""
 _LATE = 1.05
 """A camera that cannot keep up takes longer than the planned interval. Above this ratio, the time stamps count."""
 
@@ -44,10 +44,15 @@ class _Picture(NamedTuple):
     """The offset and length of its JSON, in an NDTiff."""
 
 
-def is_acquisition(path: Path, file: TiffFile) -> bool:
-    if file.is_ndtiff:
+def is_acquisition(path: Path) -> bool:
+    """Whether a file is an acquisition, or a part of one."""
+    if path.suffix.lower() not in (".tif", ".tiff") or path.name.startswith(".") or not path.is_file():
+        return False
+    with path.open("rb") as handle:
+        mark = handle.read(12)[8:]
+    if mark == _NDTIFF_MARK:
         return path.with_name(NDTIFF_INDEX).exists()
-    return file.is_micromanager and "Frames" in _header(path).get("Summary", {})
+    return mark == _STACK_MARK and "Frames" in _header(path).get("Summary", {})
 
 
 def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
@@ -55,59 +60,29 @@ def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
     summary = _header(path).get("Summary", {})
     recorded = list(_ndtiff_pictures(path.parent)) if file.is_ndtiff else _stack_pictures(path, file, summary)
     reader = _Reader(recorded, file.pages.first.nbytes)
-    positions = _values(recorded, "position")
+    positions = values_along([picture.place for picture in recorded], "position")
     position = choose(path, [(f"position {position}", position) for position in positions], choice)
     pictures = [picture for picture in recorded if picture.place.get("position", 0) == position]
-
-    names = ["time", *sorted({name for picture in pictures for name in picture.place} - {"time", "position"})]
-    values = {name: _values(pictures, name) for name in names}
-    by_place = {tuple(picture.place.get(name, 0) for name in names): picture for picture in pictures}
-    left_over = _unfinished(by_place, values, first_time=None if file.is_ndtiff else 0)
-    if left_over:
-        values["time"].pop()
-
-    def picture_at(index: Index) -> _Picture:
-        return by_place[tuple(values[name][at] for name, at in zip(names, index, strict=False))]
+    places = [picture.place for picture in pictures]
+    start = values_along(places, "T")[0]
+    if start and not file.is_ndtiff:
+        raise LapepiError(f"It starts at time point {start}: put the acquisition's earlier files beside it.")
 
     first = file.pages.first
-    axes = "".join(_LETTERS.get(name, "Z") for name in names) + first.axes
-    shape = (*map(len, values.values()), *first.shape)
-    stack = stack_along(path, axes, shape, first.dtype, lambda index: reader.pixels(picture_at(index)))
-    ends = [reader.metadata(picture_at((t, *[0] * len(names)))) for t in (0, -1)]
-    channels = values.get("channel", [])
+    placed = list(zip(places, pictures, strict=True))
+    stack = stack_of_placed(path, placed, reader.pixels, first.shape, first.dtype, int(summary.get("Frames", 0)))
+    times = (start, start + stack.frames - 1)
+    ends = [reader.metadata(next(picture for place, picture in placed if place.get("T", 0) == t)) for t in times]
     planned_names = dict(enumerate(summary.get("ChNames", ())))
-    channel_names = [name if isinstance(name, str) else planned_names.get(name) for name in channels]
-    sources = (*reader.files, path.with_name(NDTIFF_INDEX)) if file.is_ndtiff else tuple(reader.files)
+    names = [name if isinstance(name, str) else planned_names.get(name) for name in values_along(places, "C")]
     return replace(
         stack,
         pixel_size=micrometres(ends[0].get("PixelSizeUm") or summary.get("PixelSize_um"), "um"),
         frame_interval=_interval(summary, ends, stack.frames),
-        timed=stack.frames > 1,
         z_spacing=micrometres(summary.get("z-step_um"), "um") if stack.pages > 1 else None,
-        channel_names=names_if_complete(channel_names, stack.channels),
-        sources=sources,
-        notes=tuple(stopped_early(stack.frames, int(summary.get("Frames", 0)), left_over)),
+        channel_names=names_if_complete(names, stack.channels),
+        sources=(*reader.files, path.with_name(NDTIFF_INDEX)) if file.is_ndtiff else tuple(reader.files),
     )
-
-
-def _values(pictures: list[_Picture], axis: str) -> list[Any]:
-    """The numbers along an axis in ascending order, or the names in the order of recording."""
-    values = list(dict.fromkeys(picture.place.get(axis, 0) for picture in pictures))
-    return values if any(isinstance(value, str) for value in values) else sorted(values)
-
-
-def _unfinished(by_place: dict[tuple, _Picture], values: dict[str, list[Any]], first_time: int | None) -> int:
-    """How many pictures a last, unfinished time point has. A gap before it is refused."""
-    times = values["time"]
-    whole = math.prod(len(along) for name, along in values.items() if name != "time")
-    counts = Counter(place[0] for place in by_place)
-    for time in range(times[0] if first_time is None else first_time, max(times[-1], times[0] + 1)):
-        if counts[time] < whole:
-            raise LapepiError(
-                f"Time point {time} has {counts[time]} of its {whole} pictures: put all files of the acquisition in "
-                "one folder or, if a channel skips frames or slices, save each channel by itself."
-            )
-    return counts[times[-1]] % whole
 
 
 def _interval(summary: dict[str, Any], ends: list[dict[str, Any]], frames: int) -> float | None:
@@ -126,12 +101,14 @@ def _header(path: Path, key: str = "Summary") -> dict[str, Any]:
 
 def _ndtiff_pictures(folder: Path) -> Iterator[_Picture]:
     for place, name, offset, *_, metadata_offset, metadata_length, _ in read_ndtiff_index(folder / NDTIFF_INDEX):
+        place = {_LETTERS.get(axis, axis): value for axis, value in place.items()}
         yield _Picture(place, folder / Path(name).name, offset, (metadata_offset, metadata_length))
 
 
 def _stack_pictures(path: Path, file: TiffFile, summary: dict[str, Any]) -> list[_Picture]:
     """The pictures of all files that have the same summary. Names count only where those files overlap."""
-    parts = [other for other in sorted(path.parent.iterdir()) if _has_summary(other, summary)]
+    acquisitions = filter(is_acquisition, sorted(path.parent.iterdir()))
+    parts = [other for other in acquisitions if _header(other).get("Summary") == summary]
     pictures = [picture for part in parts for picture in _indexed(part)]
     if _repeated(pictures):
         pictures = [picture for picture in pictures if _name_parts(picture.file)[0] == _name_parts(path)[0]]
@@ -150,14 +127,6 @@ def _name_parts(path: Path) -> tuple[str, str]:
     """("run", "_pos0_1") from run_MMStack_Pos0_1.ome.tif."""
     prefix, _, ending = path.stem.casefold().removesuffix(".ome").partition("_mmstack")
     return prefix, ending
-
-
-def _has_summary(path: Path, summary: dict[str, Any]) -> bool:
-    if path.suffix.lower() not in (".tif", ".tiff") or path.name.startswith(".") or not path.is_file():
-        return False
-    with path.open("rb") as handle:
-        is_stack = handle.read(12)[8:] == _INDEX_MARK
-    return is_stack and _header(path).get("Summary") == summary
 
 
 def _repeated(pictures: list[_Picture]) -> tuple[Path, Path] | None:

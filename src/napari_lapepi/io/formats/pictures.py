@@ -12,23 +12,31 @@ from PIL import Image
 from ...core.errors import LapepiError
 from ..problems import check_size, reading
 from ..stack import Stack
+from . import video
+from .nikon import open_nd2
 from .orientation import ORIENTATION_TAG, upright, without_alpha
 from .tiff import open_tiff
+from .zeiss import open_czi
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 
+SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".nd2", ".czi")
+
 _OPENERS: dict[str, Callable[[Path, int | None], Stack]] = {
     **dict.fromkeys(TIFF_SUFFIXES, open_tiff),
+    **dict.fromkeys(video.SUFFIXES, video.open_video),
+    ".nd2": open_nd2,
+    ".czi": open_czi,
 }
-SUFFIXES = (*_OPENERS, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm")
+"""For the formats that hold more than one picture."""
 
 _NETPBM_HEADER = re.compile(rb"P([2356])(?:(?:\s|#[^\n]*\n)+(\d+)){3}\s")
 """Finds the kind of a PGM or PPM file and, after its width and height, its largest count."""
 
 
-def pictures_in(folder: Path) -> list[Path]:
+def pictures_in(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
     """A folder's image files, but for hidden ones such as macOS's ._ files."""
-    named = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith("."))
+    named = (path for path in folder.iterdir() if path.suffix.lower() in suffixes and not path.name.startswith("."))
     return sorted(path for path in named if path.is_file())
 
 

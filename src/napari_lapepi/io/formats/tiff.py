@@ -29,7 +29,7 @@ def open_tiff(path: Path, choice: int | None) -> Stack:
     file = TiffFile(path)
     try:
         check_size(file.pages.first.imagelength, file.pages.first.imagewidth)
-        stack = open_acquisition(path, file, choice) if is_acquisition(path, file) else _open_series(path, file, choice)
+        stack = open_acquisition(path, file, choice) if is_acquisition(path) else _open_series(path, file, choice)
     except BaseException:
         file.close()
         raise

@@ -70,7 +70,8 @@ def _promised(file: TiffFile, series: TiffPageSeries) -> tuple[str, tuple[int, .
 
 def _pages_like(file: TiffFile, series: TiffPageSeries) -> list:
     """All pages of the file that could belong to the series: no previews."""
-    return [page for page in file.pages if page.shape == series.keyframe.shape]
+    pages = (page.aspage() for page in file.pages)
+    return [page for page in pages if page.shape == series.keyframe.shape]
 
 
 def _ome_pages(file: TiffFile, series: TiffPageSeries) -> list:

@@ -1,0 +1,115 @@
+import os
+from dataclasses import replace
+
+import dask.array as da
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scenes import counts, sheet
+
+import napari_lapepi as lapepi
+from napari_lapepi.io.writing import Export, check_target, stored_job
+
+VIEWS = counts(sheet(shape=(6, 8)))
+TARGETS = [("x.lf.tif", "stack"), ("x.ome.zarr", "stack"), ("x.tif", "lenslet-mosaic"), ("x", "views")]
+
+
+@settings(max_examples=12)
+@given(chunks=st.tuples(*[st.integers(1, 5)] * 6), target=st.sampled_from(TARGETS), cut=st.integers(0, 5))
+def test_time_points_may_be_filled_in_any_order_and_again_whatever_the_chunks(tmp_path_factory, chunks, target, cut):
+    data = np.random.default_rng(0).integers(0, 999, (5, 2, 3, 3, 4, 5), np.uint16)
+    field = lapepi.LightField(da.from_array(data, chunks), "TCVUYX")
+    path = tmp_path_factory.mktemp("export") / target[0]
+    draft = path.with_name("draft")
+    Export(field, path, target[1], "job 1").create(draft)
+    for frames in (range(cut, 5), range(cut), range(1, 2)):
+        export = Export(field, path, target[1], "job 1")
+        assert sum(export.fill(draft, frames)) == len(frames) * export.planes_per_frame
+    assert stored_job(path) is None
+    export.finish(draft)
+    assert (stored_job(path), list(path.parent.iterdir())) == ("job 1", [path])
+    np.testing.assert_array_equal(lapepi.read(path).data, data)
+
+
+@pytest.mark.parametrize(("name", "layout"), TARGETS)
+def test_each_chunk_is_computed_once(tmp_path, name, layout):
+    computed = []
+
+    def chunk(block_id):
+        computed.append(block_id[0])
+        return np.stack([VIEWS] * 2)
+
+    data = da.map_blocks(chunk, chunks=((2, 2, 2), *zip(VIEWS.shape)), meta=np.empty((0,) * 5, np.uint16))
+    lapepi.write(lapepi.LightField(data, "TVUYX"), tmp_path / name, layout=layout)
+    assert computed == [0, 1, 2]
+
+
+def test_other_programs_get_a_display_range_and_a_name_for_each_channel(tmp_path):
+    data = np.zeros((3, 2, *VIEWS.shape), np.uint16)
+    data[1:, 0, 1:] = 1000
+    data[1:, 1, 1:] = 50
+    field = lapepi.LightField(data, "TCVUYX", channel_names=("GFP", "RFP"))
+    with tifffile.TiffFile(lapepi.write(field, tmp_path / "x.lf.tif")) as file:
+        header = file.imagej_metadata
+    assert (header["min"], header["max"], header["Ranges"]) == (0, 1000, (0, 1000, 0, 50))
+    channels = zarr.open_group(lapepi.write(field, tmp_path / "x.ome.zarr")).attrs["omero"]["channels"]
+    assert [(channel["label"], channel["window"]["end"]) for channel in channels] == [("GFP", 1000), ("RFP", 50)]
+
+
+def test_a_zarr_that_lost_a_chunk_is_told_from_one_with_zeros(tmp_path):
+    path = lapepi.write(lapepi.LightField(np.stack([VIEWS, VIEWS * 0]), "TVUYX"), tmp_path / "x.ome.zarr")
+    assert not lapepi.read(path).data[1].any()
+    (path / "0/1/0/4/0/0").unlink()
+    with pytest.raises(lapepi.LapepiError, match="lacks its file"):
+        np.asarray(lapepi.read(path).data)
+
+
+@pytest.mark.parametrize(("name", "layout"), [("x.ome.zarr", "stack"), ("x", "views")])
+@pytest.mark.parametrize("added", ["labels/cells/0", ".notes", "0/notes.txt", "best/view_000_000.tif"])
+def test_what_a_user_put_into_an_export_is_not_lost(tmp_path, name, layout, added):
+    path = lapepi.write(VIEWS, tmp_path / name, layout=layout)
+    (path / ".DS_Store").touch()
+    lapepi.write(VIEWS, path, layout=layout)
+    (path / added).parent.mkdir(parents=True, exist_ok=True)
+    (path / added).touch()
+    with pytest.raises(lapepi.LapepiError, match="would be lost"):
+        lapepi.write(VIEWS, path, layout=layout)
+    assert (path / added).exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
+def test_no_name_of_an_input_can_be_written_to(tmp_path):
+    (tmp_path / "day").mkdir()
+    file = lapepi.write(VIEWS, tmp_path / "day/in.lf.tif")
+    folder = lapepi.write(VIEWS, tmp_path / "in.ome.zarr")
+    (tmp_path / "soft.tif").symlink_to(file)
+    (tmp_path / "hard.tif").hardlink_to(file)
+    (tmp_path / "linked").symlink_to(folder)
+    for name in ("day/../day/in.lf.tif", "soft.tif", "hard.tif", "day", "linked", "linked/0/x.tif"):
+        with pytest.raises(lapepi.LapepiError, match="the input"):
+            check_target(tmp_path / name, "stack" if name.endswith(".tif") else "views", [file, folder])
+    for source in (file, folder):
+        with pytest.raises(lapepi.LapepiError, match="the input"):
+            lapepi.write(lapepi.read(source).crop(slice(2)), source)
+    check_target(tmp_path / "day/out.lf.tif", sources=[file, folder])
+
+
+@pytest.mark.parametrize(("name", "message"), [("x.png", "format"), ("no/x.tif", "folder"), ("x.csv", r"\.lf\.tif")])
+def test_a_wrong_name_is_refused(tmp_path, name, message):
+    with pytest.raises(lapepi.LapepiError, match=message):
+        lapepi.write(VIEWS, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "layout"), TARGETS)
+def test_views_in_any_layout_reopen_whole(tmp_path, name, layout):
+    hexagonal = lapepi.LightField(VIEWS, geometry=lapepi.Geometry(basis=((0.866, 0.5), (0, 1))), pixel_size=1 / 3)
+    ring = lapepi.LightField.from_views(VIEWS[0], [(0, 1), (0.9, -0.5), (-0.9, -0.5)])
+    for field in (hexagonal, ring)[: 1 if "mosaic" in layout else 2]:
+        field = replace(field, black_level=(99.5,)).crop(slice(1, 5), slice(3, 8))
+        again = lapepi.read(lapepi.write(field, tmp_path / name, layout=layout))
+        assert again.description() == field.description()
+        np.testing.assert_array_equal(again.data, field.data)
