@@ -106,8 +106,14 @@ def test_a_movie_keeps_its_12_bit_counts_and_is_refused_when_cut(tmp_path):
 
 @pytest.mark.parametrize(
     ("numbers", "is_whole"),
-    [((0, 1, 2, 50), False), ((0, 1, 3), False), ((0, 33, 67, 133), False)]
-    + [((10, 20, 30), True), ((0, 33, 67, 100), True), ((135958, 135959, 140000), True)],
+    [
+        ((0, 1, 2, 50), False),
+        ((0, 1, 3), False),
+        ((0, 33, 67, 133), False),
+        ((10, 20, 30), True),
+        ((0, 33, 67, 100), True),
+        ((135958, 135959, 140000), True),
+    ],
 )
 def test_a_gap_in_frame_numbers_or_time_stamps_does_not_close_up(tmp_path, numbers, is_whole):
     for t, number in enumerate(numbers):

@@ -60,8 +60,9 @@ def test_a_long_hyperstack_is_read_a_frame_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(tiff, "_page", lambda *arguments: pages.append(arguments[2]) or read_page(*arguments))
     field = lapepi.read(path, lenslet_pitch=3)
     assert (field.axes, field.pixel_size, field.frame_interval) == ("TCVUYX", 1.5, 2)
+    pages.clear()
     np.testing.assert_array_equal(field.data[4, 3], VIEWS + 43)
-    assert pages == [0, 19]
+    assert pages == [19]
 
 
 def test_the_user_chooses_among_positions(tmp_path):
@@ -101,7 +102,7 @@ def test_a_series_over_several_files_opens_whole_or_not_at_all(tmp_path):
     for path in (tmp_path, tmp_path / names[0]):
         np.testing.assert_array_equal(lapepi.read(path, lenslet_pitch=3).data, [VIEWS + t for t in range(4)])
     (tmp_path / names[1]).unlink()
-    with pytest.raises(lapepi.LapepiError, match="Pos0_1.ome.tif, which is missing"):
+    with pytest.raises(lapepi.LapepiError, match=r"Pos0_1\.ome\.tif, which is missing"):
         lapepi.read(tmp_path / names[0], lenslet_pitch=3)
 
 

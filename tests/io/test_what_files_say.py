@@ -1,7 +1,5 @@
 """What a file says about itself wins over a guess, and over what we once stored in it."""
 
-import json
-
 import numpy as np
 import pytest
 import tifffile
@@ -13,6 +11,8 @@ import napari_lapepi as lapepi
 from napari_lapepi.core.planes import FocalStack
 from napari_lapepi.io.formats.pictures import open_picture
 from napari_lapepi.io.formats.zarr_reading import open_zarr
+from napari_lapepi.io.hints import Hints
+from napari_lapepi.io.sources import open_source
 
 VIEWS = counts(sheet())
 PAGES = VIEWS.reshape(9, 32, 40)
@@ -148,8 +148,15 @@ def test_a_plain_zarr_array_opens_as_views(tmp_path):
     np.testing.assert_array_equal(lapepi.read(tmp_path / "x.zarr").data, VIEWS)
 
 
-def test_a_project_file_that_cannot_be_decoded_is_not_passed_over(tmp_path):
+def test_a_text_file_that_cannot_be_decoded_is_not_passed_over(tmp_path):
     tifffile.imwrite(tmp_path / "raw.tif", PAGES[0])
-    (tmp_path / "metadata.txt").write_text(json.dumps({"calibrate": {"ulens_pitch": 100}}), "utf-16")
-    with pytest.raises(lapepi.LapepiError, match=r"metadata\.txt.*UTF-8"):
+    (tmp_path / "raw-lenslet.txt").write_text("(2,2,4,0,0,4)", "utf-16")
+    with pytest.raises(lapepi.LapepiError, match=r"raw-lenslet\.txt.*UTF-8"):
         lapepi.read(tmp_path / "raw.tif")
+
+
+@pytest.mark.parametrize(("orientation", "pattern"), [(1, "GRBG"), (2, "RGGB"), (5, "GBRG")])
+def test_a_colour_sensors_pattern_is_taken_from_the_file(tmp_path, orientation, pattern):
+    tags = [(33422, "B", 4, (1, 0, 2, 1)), (274, "H", 1, orientation)]
+    tifffile.imwrite(tmp_path / "raw.tif", PAGES[0], extratags=tags)
+    assert open_source(tmp_path / "raw.tif", Hints()).hints.bayer == pattern

@@ -179,4 +179,4 @@ def _source(stack: Stack, hints: Hints) -> Source:
     files = (*stack.sources, *companions.companion_files(folder, hints))
     sources = tuple(dict.fromkeys(path.absolute() for path in files))
     absent = frozenset(page for page, name in enumerate(stack.page_names) if not name)
-    return Source(replace(stack, sources=sources), hints, absent)
+    return Source(replace(stack, sources=sources), hints.updated(bayer=hints.bayer or stack.bayer), absent)

@@ -41,6 +41,8 @@ class Stack:
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The (z, y, x) of the first pixel, counted in pages and pixels."""
     channel_names: tuple[str, ...] = ()
+    bayer: str | None = None
+    """The colours of the top left 2×2 pixels, such as "RGGB", where the file says that it is a colour sensor's."""
     page_names: tuple[str, ...] = ()
     """In a folder, the file or the camera's subfolder of each page; empty for a page that has none."""
     description: Mapping[str, Any] | None = field(default=None, repr=False)

@@ -78,6 +78,8 @@ def write_calibration(calibration: Calibration, path: Path, replace_optics: bool
     lattice = calibration.lattice
     if lattice.hexagonal:
         raise LapepiError("LFDisplay reads only square lenslet grids: save this calibration as .json.")
+    if lattice.distortion:
+        raise LapepiError("LFDisplay's format cannot hold the distortion of this grid: save the calibration as .json.")
     check_folder(path)
     existing = optics_file_of(path)
     optics = None if existing and _says(existing, calibration.optics) else calibration.optics

@@ -18,13 +18,20 @@ from ...core.optics import Optics
 from .. import mosaics
 from ..formats.pictures import pictures_in
 from ..problems import MAX_TEXT_BYTES, check_size, reading
-from .keyed import folded, number, optics_from
+from .keyed import folded, optics_from
 from .lfdisplay import beside
 
 METADATA = "metadata.txt"
 
-_OPTICS = ("ulens_pitch", "ulens_focal_length", "objective_magnification", "objective_na", "medium_index")
-_OPTIONAL_OPTICS = {"wavelength": "center_wavelength", "sensor_pitch": "pixel_size"}
+_OPTICS = {
+    "pitch": "ulens_pitch",
+    "focal_length": "ulens_focal_length",
+    "magnification": "objective_magnification",
+    "na": "objective_na",
+    "medium_index": "medium_index",
+    "wavelength": "center_wavelength",
+    "sensor_pitch": "pixel_size",
+}
 _NAPARI_LF = re.compile(r'ulens_|radiometry_frame_file|"calibrate"', re.IGNORECASE)
 _MICRO_MANAGER = re.compile(r'"Summary"')
 
@@ -41,12 +48,7 @@ class Project:
 
 
 def parse_optics(text: str) -> Optics:
-    return _optics(folded(folded(json.loads(text)).get("calibrate")))
-
-
-def _optics(values: dict[str, Any]) -> Optics:
-    optional = {name: number(values, key) for name, key in _OPTIONAL_OPTICS.items() if values.get(key)}
-    return optics_from(values, _OPTICS).updated(**optional)
+    return optics_from(folded(folded(json.loads(text)).get("calibrate")), _OPTICS)
 
 
 def find_project(folder: Path) -> Project | None:
@@ -109,7 +111,7 @@ def read_calibration(path: Path, shape: tuple[int, int]) -> tuple[AppliedCalibra
         has_dark = "radiometry" in file and file["radiometry"].attrs.get("has_dark_frame", True)
         dark = dataset("radiometry/dark_frame", shape) if has_dark else None
         white = dataset("radiometry/rectified_radiometry", (rows * down, columns * across))
-        optics = _optics(folded(file["optics"].attrs))
+        optics = optics_from(folded(file["optics"].attrs), _OPTICS)
 
         # napari-LF counts lenslets from a corner of the first one, and a lattice from the centre of its own.
         middle = np.array([columns // 2, rows // 2])

@@ -25,6 +25,10 @@ def upright(stack: Stack, orientation: int) -> Stack:
         return np.flip(picture, [axis for axis, letter in enumerate("yx") if letter in turn])
 
     shape = turned(np.broadcast_to(0, stack.plane_shape)).shape
+    if stack.bayer:  # the pattern of the corner that comes to lie at the top left
+        colours = np.array(list(stack.bayer)).reshape(2, 2)
+        rows, columns = (np.arange(2 + length % 2) % 2 for length in stack.plane_shape[:2])
+        stack = replace(stack, bayer="".join(turned(colours[np.ix_(rows, columns)])[:2, :2].ravel()))
     return replace(stack, plane=lambda t, c, z: np.ascontiguousarray(turned(stack.plane(t, c, z))), plane_shape=shape)
 
 

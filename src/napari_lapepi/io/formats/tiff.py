@@ -21,6 +21,7 @@ from .tiff_pages import as_recorded
 
 _POSITION_AXES = "RPM"
 """tifffile's letters for regions, phases and mosaic tiles, under which it lists stage positions."""
+_BAYER_PATTERNS = {(0, 1, 1, 2): "RGGB", (1, 0, 2, 1): "GRBG", (1, 2, 0, 1): "GBRG", (2, 1, 1, 0): "BGGR"}
 _FINEST_PRINT = 500
 """Pixels a centimetre. Up to here, a resolution is a size for printing, such as 300 dpi, and not the specimen's."""
 
@@ -64,6 +65,7 @@ def _open_series(path: Path, file: TiffFile, choice: int | None) -> Stack:
         read,
         position,
         pixel_size=_pixel_size(series.keyframe),
+        bayer=_bayer_pattern(series.keyframe),
         sources=tuple(dict.fromkeys(sources)),
         notes=notes,
     )
@@ -125,6 +127,10 @@ def _pixel_size(page: TiffPage) -> float | None:
     if page.resolutionunit == RESUNIT.CENTIMETER and page.resolution[0] > _FINEST_PRINT:
         return micrometres(1 / page.resolution[0], "cm")
     return None
+
+
+def _bayer_pattern(page: TiffPage) -> str | None:
+    return _BAYER_PATTERNS.get(tuple(page.tags.valueof("CFAPattern", ())))
 
 
 def _with_ome_header(stack: Stack, file: TiffFile, number: int) -> Stack:
