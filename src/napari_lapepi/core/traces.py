@@ -35,7 +35,7 @@ class Motion(Result):
 
     @property
     def failed(self) -> Mask:
-        """(T,): True where a frame does not match the others. Its shift is interpolated from its neighbours'."""
+        """(T,): True where a frame does not match the others. It keeps the shift of the frame before."""
         return np.asarray(self.data)[:, 3] > 0
 
     def description(self) -> dict[str, Any]:
