@@ -2,11 +2,13 @@
 
 from ..core.step import Step
 from ..depth.estimation import DEPTH
+from ..traces.extraction import TRACES
+from ..traces.motion import MOTION
 from ..views import RECONSTRUCT
 from ..volumes.deconvolution import DECONVOLVE
 from ..volumes.refocusing import REFOCUS
 
-STEPS: dict[str, Step] = {step.name: step for step in (RECONSTRUCT, REFOCUS, DEPTH, DECONVOLVE)}
+STEPS: dict[str, Step] = {step.name: step for step in (MOTION, RECONSTRUCT, REFOCUS, DEPTH, DECONVOLVE, TRACES)}
 """By name, in the order in which a job runs them."""
 
 DEFAULT_STEP = RECONSTRUCT

@@ -1,0 +1,53 @@
+"""The one volume that is made of a recording: it settles the depths, and shows where the cells lie."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.files import PathLike
+from ..core.planes import Planes
+from ..core.traces import Projections
+from ..volumes.deconvolution import deconvolve
+from .motion import Follower, views_moved_back
+from .settings import TraceSettings
+
+_WHITE = 99.9
+"""The percentile of a projection that is shown as white."""
+
+
+def overview_volume(follower: Follower, settings: TraceSettings, psf: PathLike | NDArray | None) -> Planes:
+    """Deconvolve the mean of a few frames from all over the recording, without their drift."""
+    pooling = follower.pooling
+    field = pooling.field
+    total = np.zeros((field.length("C"), *field.grid, *field.view_shape[:2]), np.float32)
+    count = 0
+    for t in pooling.sample_times:
+        views = pooling.views(range(t, t + 1))[0]
+        shift = follower.tracker.shift_of(pooling.pooled(views)) if follower.tracker else np.zeros(3)
+        if shift is not None:
+            total += [views_moved_back(field, channel, shift) for channel in views]
+            count += 1
+    mean = replace(field, data=total / count, axes="CVUYX", uncertainty=None)
+    return deconvolve(
+        mean,
+        settings.depths,
+        start=settings.start,
+        stop=settings.stop,
+        planes=settings.planes,
+        flip_z=settings.flip_z,
+        psf=psf,
+        device=settings.device,
+    )
+
+
+def projections_of(volume: Planes) -> Projections:
+    """Of a (C, Z, Y, X) volume. Each channel is scaled by itself, so that all of them show."""
+    channels = np.asarray(volume.data)
+    pictures = []
+    for projections in channels.max(axis=1), channels.max(axis=2):
+        white = np.percentile(projections, _WHITE, axis=(1, 2), keepdims=True)
+        shares = np.divide(projections, white, out=np.zeros_like(projections), where=white > 0)
+        pictures.append(np.rint(255 * shares.max(axis=0).clip(0, 1)).astype(np.uint8))
+    top, side = pictures
+    return Projections(top, side, *(volume.axis(letter).values for letter in "ZYX"))
