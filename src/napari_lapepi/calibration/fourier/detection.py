@@ -1,0 +1,117 @@
+"""Finding the lenses of a Fourier microscope in a white frame, or in a frame of beads or of any specimen."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ...core.errors import LapepiError
+from ..pictures import as_grey, binned, radii, window
+from .calibration import FourierCalibration
+from .discs import find_discs
+from .layout import fit_lattice, neighbour_distances, pitch_of
+from .repeats import find_repeats
+
+_SMALLEST_PITCH = 48
+"""Pixels between lenses. The lenslets of an ordinary light-field microscope lie up to 33 apart."""
+_SMALLEST_DECLARED_PITCH = 20
+_MOST_ACROSS = 16
+"""Views along the frame's longer side."""
+_SMALLEST_DISC = 0.25
+"""A disc's radius, in pitches. Smaller ones are round things in the specimen."""
+_UNEVEN = 1.5
+"""Most lenses have a neighbour within this many times the smallest distance, as things that lie at random do not."""
+_LEAST_SEEN = 0.5
+"""A lens gives a view if the sensor and the pupil leave it this share of the picture."""
+_DIMMED = 1 / 3
+"""A part of a view counts as seen in full from this share of the other views' brightness."""
+
+
+class NoLensesFound(LapepiError):
+    """The picture is not a Fourier microscope's frame, or shows too little to tell."""
+
+
+def shows_views(picture: NDArray) -> bool:
+    """Whether a grey or colour picture is a Fourier microscope's whole frame, rather than one view."""
+    try:
+        find_lenses(picture)
+    except NoLensesFound:
+        return False
+    return True
+
+
+def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
+    """Find the lenses in a (Y, X) frame, grey or colour.
+
+    Where the user has `declared` it a Fourier microscope's, its lenses may be small, and may lie anyhow.
+    """
+    light = _toned(picture)
+    smallest = max(_SMALLEST_DECLARED_PITCH if declared else _SMALLEST_PITCH, max(light.shape) / _MOST_ACROSS)
+    if min(light.shape) < 1.5 * smallest or not light.any():
+        raise NoLensesFound("it shows no views side by side")
+
+    discs = find_discs(light, 0.4 * smallest)
+    if discs and discs.radius >= _SMALLEST_DISC * pitch_of(discs.centres):
+        centres, radius = discs
+    else:
+        centres = find_repeats(light, smallest)  # type: ignore[assignment]
+        radius = None
+    if centres is None or pitch_of(centres) < smallest or not (declared or _evenly_spread(centres)):
+        raise NoLensesFound("it shows no views side by side")
+
+    centres = _seen(light, centres, _completed(centres, light.shape, exact=radius is not None))
+    if len(centres) < 3:
+        raise NoLensesFound("it shows fewer than three whole views")
+    return FourierCalibration(centres=_in_reading_order(centres).tolist(), radius=radius, frame_shape=light.shape)
+
+
+def _toned(picture: NDArray) -> NDArray[np.float32]:
+    """The light above the darkest parts, compressed so that dim parts count beside bright ones."""
+    grey = np.nan_to_num(as_grey(picture), posinf=0, neginf=0)
+    small = binned(grey, min(4, *grey.shape))  # averages out noise and hot pixels
+    black = np.percentile(small, 2)
+    bright = np.percentile(small, 99.99)
+    if not bright > black:
+        return np.zeros_like(grey)
+    return np.log1p(np.clip((grey - black) * np.float32(5 / (bright - black)), -0.5, 10))
+
+
+def _evenly_spread(centres: NDArray) -> bool:
+    """Whether the points lie as a maker would place lenses: in two directions, and about equally far apart."""
+    distances = neighbour_distances(centres)
+    across = np.linalg.svd(centres - centres.mean(0), compute_uv=False)[1] / np.sqrt(len(centres))
+    uneven = _UNEVEN if len(centres) > 4 else 1.1  # a few points lie evenly by chance
+    return bool(across > 0.25 * distances.min() and np.percentile(distances, 80) < uneven * distances.min())
+
+
+def _completed(centres: NDArray, shape: tuple[int, ...], exact: bool) -> NDArray:
+    """The centres or, if they lie on a lattice, all of its own. Those that are `exact` stay where they were found."""
+    lattice = fit_lattice(centres)
+    if lattice is None:
+        return centres
+    cells = lattice.covering(shape)
+    if exact:
+        cells[np.linalg.norm(cells[:, None] - centres, axis=2).argmin(0)] = centres
+    return cells
+
+
+def _seen(light: NDArray, found: NDArray, candidates: NDArray) -> NDArray:
+    """The candidates that have light where the lenses that were found have it."""
+    pitch = pitch_of(found)
+    factor = max(round(pitch / 24), 1)
+    small = binned(light, factor)
+    reach = round(0.45 * pitch / factor)
+
+    def views(centres: NDArray) -> NDArray:
+        squares = np.array([window(small, np.rint((centre + 0.5) / factor - 0.5), reach) for centre in centres])
+        # The blur hides the parallax.
+        return ndimage.gaussian_filter(squares, (0, 1, 1))[:, radii(reach) <= reach]
+
+    ground = np.percentile(small, 25) if np.percentile(small, 25) < 0.1 * small.max() else 0
+    typical = np.median(views(found) - ground, axis=0).clip(0)
+    seen = np.clip((views(candidates) - ground) / _DIMMED, 0, typical)
+    return candidates[seen @ typical >= _LEAST_SEEN * (typical @ typical)]
+
+
+def _in_reading_order(centres: NDArray) -> NDArray:
+    rows = np.rint((centres[:, 0] - centres[:, 0].min()) / (0.75 * pitch_of(centres)))
+    return centres[np.lexsort((centres[:, 1], rows))]
