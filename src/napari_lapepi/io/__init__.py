@@ -1,6 +1,7 @@
 """Reading and writing: one module for each format, behind `read` and `write`."""
 
-from .calibrations import calibrate, load_calibration, read_optics, save_calibration
+from .calibrating import calibrate
+from .calibrations import load_calibration, read_optics, save_calibration
 from .formats.movie import write_movie
 from .hints import Hints
 from .reading import load, read

@@ -12,6 +12,8 @@ from ...core.optics import CameraOptics, FourierOptics
 from ...core.validation import Validated
 from .warps import warped, warped_mask
 
+SMALLEST_VIEW = 64
+"""Views with a shorter side than this hold too few corners to be calibrated."""
 _ON_LATTICE = 1e-3
 """Positions this near to a lattice were made from one."""
 
@@ -68,6 +70,8 @@ class CameraCalibration(Validated):
     """The median motion that one geometry did not explain in the raw views, in pixels."""
     residual: float | None = None
     """The same with this calibration. None where the views could not be matched."""
+    unmatched: tuple[int, ...] = ()
+    """The numbers of the views that could not be matched with the others, and so are not corrected."""
     optics: CameraOptics | FourierOptics | None = None
 
     @model_validator(mode="after")
@@ -82,7 +86,9 @@ class CameraCalibration(Validated):
         if self.residual is None:
             return f"{views}, which could not be matched well enough to check their alignment"
         if self.changes_pixels:
-            return f"{views}, aligned; residual {self.residual:.2f} px, from {self.raw_residual or 0:.2f}"
+            left = ", ".join(str(divmod(number, self.grid[1])) for number in self.unmatched)
+            aligned = f"aligned but for {left}, which could not be matched" if left else "aligned"
+            return f"{views}, {aligned}; residual {self.residual:.2f} px, from {self.raw_residual or 0:.2f}"
         if self.positions:
             return f"{views}, rectified already, at measured positions; residual {self.residual:.2f} px"
         return f"{views}, rectified already; residual {self.residual:.2f} px"
@@ -90,6 +96,11 @@ class CameraCalibration(Validated):
     @property
     def changes_pixels(self) -> bool:
         return any(camera != Camera() for camera in self.cameras)
+
+    @property
+    def is_worth_a_note(self) -> bool:
+        """Small views are never measured, so there is nothing to say about them."""
+        return min(self.view_shape) >= SMALLEST_VIEW
 
     def corrected(self, views: NDArray) -> NDArray:
         """(V, U, Y, X) views, grey or colour, with each camera's correction."""

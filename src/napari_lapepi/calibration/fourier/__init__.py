@@ -4,4 +4,3 @@ from .calibration import FourierCalibration
 from .detection import NoLensesFound, find_lenses, shows_views
 
 __all__ = ["FourierCalibration", "NoLensesFound", "find_lenses", "shows_views"]
-find_view_layout = None

@@ -9,7 +9,9 @@ from pydantic import PositiveFloat, PositiveInt, model_validator
 from ...core.geometry import Point
 from ...core.optics import FourierOptics
 from ...core.validation import Validated
-from .layout import Layout, arrange, neighbour_distances, pitch_of
+from ..cameras import CameraCalibration
+from ..layout import Layout, arrange, neighbour_distances, pitch_of
+from ..lenslets.bayer import Pattern
 
 MOST_LENSES = 400
 _CLOSEST = 8
@@ -32,9 +34,15 @@ class FourierCalibration(Validated):
     """The radius of the lenses' discs in pixels, where their rims showed."""
     frame_shape: tuple[PositiveInt, PositiveInt] | None = None
     """The (Y, X) size of the frames that it is for."""
+    cameras: CameraCalibration | None = None
+    """What aligns the views once they are cut out, if that was measured on a specimen."""
     optics: FourierOptics | None = None
     white: Path | None = None
+    """A frame of an evenly lit field."""
     dark: Path | None = None
+    """A frame without light."""
+    bayer: Pattern | None = None
+    """The colours of the top left 2×2 pixels, for a colour sensor's raw frames."""
 
     @model_validator(mode="after")
     def _lenses_lie_apart(self) -> Self:
@@ -47,10 +55,16 @@ class FourierCalibration(Validated):
                 f"The lens centre at y={y:g}, x={x:g} lies {distances.min():.1f} pixels from another: "
                 "give each lens once, in pixels of the frame."
             )
+        if self.cameras and (self.cameras.grid, self.cameras.view_shape) != (self.layout.grid, (self.size,) * 2):
+            raise ValueError("Its warps were measured for other lens centres: calibrate again.")
         return self
 
     def __str__(self) -> str:
-        return f"{len(self.centres)} lenses in a {self.layout.kind} layout, {self.pitch:.1f} px apart"
+        lenses = f"{len(self.centres)} lenses in a {self.layout.kind} layout, {self.pitch:.1f} px apart"
+        if self.cameras is None or self.cameras.residual is None:
+            return lenses
+        aligned = f", from {self.cameras.raw_residual:.2f} before warping" if self.cameras.changes_pixels else ""
+        return f"{lenses}; residual {self.cameras.residual:.2f} px{aligned}"
 
     @property
     def pitch(self) -> float:
@@ -65,3 +79,8 @@ class FourierCalibration(Validated):
     def reach(self) -> int:
         """Pixels from a view's middle one to its edge."""
         return int(min(self.radius or np.inf, self.pitch / 2))
+
+    @property
+    def size(self) -> int:
+        """Pixels across a view."""
+        return 2 * self.reach + 1

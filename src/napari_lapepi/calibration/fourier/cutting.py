@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from ...core.arrays import Mask, cast
 from ...core.errors import LapepiError
+from ..lenslets.decoder import is_clipped, matched
 from ..pictures import as_grey, binned, radii, unbinned, window
 from .calibration import FourierCalibration
 
@@ -15,70 +16,81 @@ _RIM = 1.5
 """Pixels inside a disc's rim that its blur darkens."""
 _MOST_GAIN = 4
 """Where the white frame is dimmer than its usual level by more than this, the lens counts as blind."""
-_CLIPPED = 0.02
-"""A white frame is clipped if this share of its discs has the camera's highest value."""
 _EVEN_GROUND = 0.05
 """Between the lenses, a dark ground varies by less than this share of the specimen's brightness."""
 
 
 class Cutter:
-    """Turns (Y, X) frames, grey or colour, into the (K, Y, X) views of the calibration's lenses.
+    """Turns (Y, X) frames, grey or colour, into (V, U, Y, X) views. The cells without a lens stay black.
 
-    `white` and `dark` are the pixels of the correction frames. Without a dark frame, `black` is the counts that the
-    white frame has without light.
+    `white` and `dark` are the pixels of the correction frames.
     """
 
     def __init__(
         self,
         calibration: FourierCalibration,
-        shape: tuple[int, ...],
         white: NDArray | None = None,
         dark: NDArray | None = None,
-        black: float = 0.0,
     ) -> None:
         self.calibration = calibration
-        self.dark = dark
         self.corrects = white is not None or dark is not None
         """Whether the views are float32, with the black level taken off."""
-        self.coverage = _own_pixels(calibration, shape)
-        """(K, Y, X): the pixels that lie on the sensor, and that their own lens lights."""
-        self.gain: NDArray | None = None
-        """(K, Y, X): what evens out the white frame, unless there is none or it is clipped."""
+        self.flat_fields = white is not None and not is_clipped(white)
+        self._dark = dark
+        self._layout = calibration.layout
+        self._weights = _own_pixels(calibration).astype(np.float32)
+        """(K, Y, X): what evens out each lens's view; 0 where it has no pixels."""
         if white is not None:
-            self._learn_white(as_grey(white), black)
+            self._weights = self._evening_out(as_grey(white))
+
+    @property
+    def coverage(self) -> Mask:
+        """(V, U, Y, X): the pixels that lie on the sensor, and that their own lens lights."""
+        own = self._on_grid(self._weights > 0)
+        return self.calibration.cameras.covered(own) if self.calibration.cameras else own
 
     def __call__(self, frame: NDArray, black: float = 0.0) -> NDArray:
         """The views. `black` is this frame's counts without light, which fill what no lens covers."""
-        views = self._squares(self._above_black(frame, black))
-        colours = (1,) * (frame.ndim - 2)
-        weights = self.coverage if self.gain is None else self.gain
-        views *= weights.reshape(weights.shape + colours)
+        squares = self._squares(self._above_black(frame, black))
+        squares *= self._weights if frame.ndim == 2 else self._weights[..., None]
+        views = self._on_grid(squares)
+        if self.calibration.cameras:
+            views = self.calibration.cameras.corrected(views)
         return views if self.corrects else cast(views + np.float32(black), frame.dtype)
 
     def _above_black(self, frame: NDArray, black: float) -> NDArray:
-        frame = frame.astype(np.float32)
-        if self.dark is None:
-            return frame - np.float32(black)
-        if self.dark.ndim == frame.ndim:
-            return frame - self.dark
-        return frame - (as_grey(self.dark) if frame.ndim == 2 else self.dark[..., None])
+        dark = np.float32(black) if self._dark is None else matched(self._dark, frame)
+        return frame.astype(np.float32) - dark
 
     def _squares(self, frame: NDArray) -> NDArray:
         reach = self.calibration.reach
         return np.array([_square(frame, np.array(centre), reach) for centre in self.calibration.centres])
 
-    def _learn_white(self, white: NDArray, black: float) -> None:
+    def _on_grid(self, squares: NDArray) -> NDArray:
+        views = np.zeros(self._layout.grid + squares.shape[1:], squares.dtype)
+        views[tuple(self._layout.cells.T)] = squares
+        return views
+
+    def _evening_out(self, white: NDArray) -> NDArray:
+        black = black_level(self.calibration, white) or 0
         views = self._squares(self._above_black(white, black))
-        level = np.percentile(views[self.coverage], 75)
+        level = np.percentile(views[self._weights > 0], 90)
         if not level > 0:
             raise LapepiError(
                 f"The white frame {self.calibration.white} is no brighter than the dark one: are they swapped?"
             )
-        self.coverage &= views > level / _MOST_GAIN
-        highest = float(white.max())
-        is_camera_limit = highest >= 255 and np.log2(highest + 1).is_integer()
-        if not (is_camera_limit and np.count_nonzero(white == highest) > _CLIPPED * self.coverage.sum()):
-            self.gain = np.divide(level, views, out=np.zeros_like(views), where=self.coverage)
+        lit = (self._weights > 0) & (views > level / _MOST_GAIN)
+        if not self.flat_fields:
+            return lit.astype(np.float32)
+        return np.divide(level, views, out=np.zeros_like(views), where=lit)
+
+
+def is_evenly_lit(calibration: FourierCalibration, frame: NDArray) -> bool:
+    """Whether a frame is a white one: bright all over the middle of its views, and not only in spots."""
+    grey = as_grey(frame)
+    middles = np.array([window(grey, np.rint(centre), calibration.reach // 2) for centre in calibration.centres])
+    dim, bright = np.percentile(np.median(middles, axis=0) - np.percentile(grey[::4, ::4], 1), [10, 99.9])
+    return bool(dim > bright / _MOST_GAIN)
 
 
 def black_level(calibration: FourierCalibration, frame: NDArray) -> float | None:
@@ -112,8 +124,10 @@ def _square(frame: NDArray, centre: NDArray, reach: int) -> NDArray:
     return square[_LOBES:-_LOBES, _LOBES:-_LOBES]
 
 
-def _own_pixels(calibration: FourierCalibration, shape: tuple[int, ...]) -> Mask:
+def _own_pixels(calibration: FourierCalibration) -> Mask:
     """(K, Y, X): the pixels of each view that lie on the sensor, in its disc, and nearer to no other lens."""
+    assert calibration.frame_shape is not None
+    shape = calibration.frame_shape
     centres = np.array(calibration.centres)
     reach = calibration.reach
     steps = np.arange(-reach, reach + 1)

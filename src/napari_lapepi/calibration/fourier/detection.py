@@ -8,7 +8,7 @@ from ...core.errors import LapepiError
 from ..pictures import as_grey, binned, radii, window
 from .calibration import FourierCalibration
 from .discs import find_discs
-from .layout import fit_lattice, neighbour_distances, pitch_of
+from ..layout import fit_lattice, neighbour_distances, pitch_of
 from .repeats import find_repeats
 
 _SMALLEST_PITCH = 48
@@ -20,10 +20,14 @@ _SMALLEST_DISC = 0.25
 """A disc's radius, in pitches. Smaller ones are round things in the specimen."""
 _UNEVEN = 1.5
 """Most lenses have a neighbour within this many times the smallest distance, as things that lie at random do not."""
-_LEAST_SEEN = 0.5
+_LEAST_SEEN = 0.45
 """A lens gives a view if the sensor and the pupil leave it this share of the picture."""
 _DIMMED = 1 / 3
 """A part of a view counts as seen in full from this share of the other views' brightness."""
+_DEEPEST = 0.2
+"""A specimen's depth changes the distance between its views by less than this share."""
+_MISPLACED = 0.12
+"""A lens that lies this share of the pitch from where it is expected is another one."""
 
 
 class NoLensesFound(LapepiError):
@@ -62,6 +66,21 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
     if len(centres) < 3:
         raise NoLensesFound("it shows fewer than three whole views")
     return FourierCalibration(centres=_in_reading_order(centres).tolist(), radius=radius, frame_shape=light.shape)
+
+
+def fits_lenses(calibration: FourierCalibration, found: FourierCalibration) -> bool:
+    """Whether the lenses that a specimen shows are those of a calibration.
+
+    The specimen's place in the field shifts them, and its depth spreads or gathers them.
+    """
+    own = np.array(calibration.centres)
+    shown = np.array(found.centres)
+    middle = shown[np.linalg.norm(shown - own.mean(0), axis=1).argmin()]
+    own_middle = own[np.linalg.norm(own - middle, axis=1).argmin()]
+    scale = calibration.pitch / found.pitch
+    moved = own_middle + (shown - middle) * scale
+    misses = np.linalg.norm(own[:, None] - moved, axis=2).min(int(len(own) < len(shown)))
+    return abs(scale - 1) < _DEEPEST and np.percentile(misses, 60) < _MISPLACED * calibration.pitch
 
 
 def _toned(picture: NDArray) -> NDArray[np.float32]:

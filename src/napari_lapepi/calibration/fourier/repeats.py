@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from ..pictures import binned, peaks, radii, unbinned, window
-from .layout import pitch_of
+from ..layout import pitch_of
 
 _SEARCH_SIZE = 200
 """Pixels across the picture in which the repeats are looked for."""
@@ -87,6 +87,9 @@ def _matched(picture: NDArray, centres: NDArray) -> _Repeats:
         return _Repeats(centres, 0)
     # A view that repeats within itself is a few cells of some finer pattern, such as a lenslet array's.
     if len(peaks(likeness, 0.9 * np.median(heights), apart=0.1 * pitch)[0]) > 1.5 * len(centres):
+        return _Repeats(centres[:0], 0)
+    # So is one that is its own negative a little further on, as a checkerboard is.
+    if likeness.min() < -0.85 * np.median(heights):
         return _Repeats(centres[:0], 0)
     # Each view is a part of the mean, and resembles it for that reason alone.
     shared = (len(views) * heights**2 - 1) / (len(views) - 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.geometry import Geometry
+from ..core.geometry import Geometry
 
 _OFF_LATTICE = 0.05
 """On a lattice, no lens strays by more than this share of the pitch. Rings stray by 0.13 or more."""
