@@ -5,6 +5,8 @@ Importing this package loads neither PyTorch nor Qt.
 
 from importlib.metadata import version
 
+from .calibration.cameras import CameraCalibration
+from .calibration.fourier import FourierCalibration
 from .calibration.lenslets.calibration import Calibration
 from .core.depth_map import DepthMap
 from .core.errors import Cancelled, LapepiError
@@ -36,6 +38,7 @@ __version__ = version("napari-lapepi")
 __all__ = [
     "Aliasing",
     "Calibration",
+    "CameraCalibration",
     "CameraOptics",
     "Cancelled",
     "Crop",
@@ -44,6 +47,7 @@ __all__ = [
     "DepthSettings",
     "Evaluation",
     "FocalStack",
+    "FourierCalibration",
     "FourierOptics",
     "Geometry",
     "Hints",

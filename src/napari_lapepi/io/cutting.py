@@ -87,7 +87,9 @@ def _same_views(views: NDArray, field: LightField) -> NDArray:
     if views.shape[1:3] == field.grid:
         return views
     kept: Any = [field.axis(letter).values for letter in "VU"]
-    if any((numbers % 1).any() or numbers.max() >= count for numbers, count in zip(kept, views.shape[1:3], strict=True)):
+    if any(
+        (numbers % 1).any() or numbers.max() >= count for numbers, count in zip(kept, views.shape[1:3], strict=True)
+    ):
         raise LapepiError(
             f"{views.shape[1]}×{views.shape[2]} views do not hold the {field.grid[0]}×{field.grid[1]} of {field.name}: "
             "use measured views from the same instrument."

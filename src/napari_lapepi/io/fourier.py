@@ -19,9 +19,7 @@ from ..core.optics import FourierOptics
 from .calibrations import correction_frame
 from .centres import read_centres
 from .formats.pictures import open_picture
-from .frames import _clearest_planes as clearest_planes
-from .frames import _in_colour as in_colour
-from .frames import as_time_points
+from .frames import as_time_points, clearest_planes, in_colour
 from .hints import Hints
 from .problems import FileProblem, NeedsHints
 from .stack import Stack
@@ -101,7 +99,9 @@ def _is_declared(hints: Hints) -> bool:
 
 
 def _may_be_fourier(hints: Hints) -> bool:
-    return not (hints.layout or hints.lenslet_pitch or hints.scan or hints.calibration or (hints.grid and not hints.white))
+    return not (
+        hints.layout or hints.lenslet_pitch or hints.scan or hints.calibration or (hints.grid and not hints.white)
+    )
 
 
 def _lenses(path: Path, specimen: NDArray, hints: Hints) -> tuple[FourierCalibration, list[str]] | None:
@@ -119,7 +119,9 @@ def _lenses(path: Path, specimen: NDArray, hints: Hints) -> tuple[FourierCalibra
 
     source = hints.white or path
     try:
-        found = lenses_of_white(source, _is_declared(hints)) if hints.white else find_lenses(specimen, _is_declared(hints))
+        found = (
+            lenses_of_white(source, _is_declared(hints)) if hints.white else find_lenses(specimen, _is_declared(hints))
+        )
     except NoLensesFound as error:
         if not _is_declared(hints):
             return None
@@ -192,7 +194,9 @@ def _with_known_focus(found: FourierCalibration, hints: Hints) -> tuple[FourierC
             axis = optical_axis(centres)
             note = "The lenses were found in the specimen, and set at the distance that the optics give."
             return found.updated(centres=(axis + (centres - axis) * scale).tolist()), [note]
-    return found, ["The lenses were found in the specimen, so depth 0 is its middle; a white frame gives the true focus."]
+    return found, [
+        "The lenses were found in the specimen, so depth 0 is its middle; a white frame gives the true focus."
+    ]
 
 
 def _cut(stack: Stack, cutter: Cutter, blacks: list[float | None]) -> LightField:

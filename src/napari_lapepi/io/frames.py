@@ -30,9 +30,9 @@ def from_frames(stack: Stack, hints: Hints) -> LightField:
     if not hints.bayer and isinstance(hints.calibration, Calibration):
         hints = hints.updated(bayer=hints.calibration.bayer)
     if hints.bayer and hints.bayer != "none":
-        stack = _in_colour(stack, hints.bayer)
+        stack = in_colour(stack, hints.bayer)
 
-    specimens = _clearest_planes(stack)
+    specimens = clearest_planes(stack)
     rectifier = find_rectifier(stack, hints, specimens)
 
     def read(t: int, c: int) -> NDArray:
@@ -67,10 +67,10 @@ def as_time_points(stack: Stack, scan: int | None = None) -> Stack:
 
 def clearest_plane(stack: Stack) -> NDArray:
     """The picture that shows most, of any time point and channel."""
-    return next(iter(_clearest_planes(stack).values()))
+    return next(iter(clearest_planes(stack).values()))
 
 
-def _clearest_planes(stack: Stack) -> dict[int, NDArray]:
+def clearest_planes(stack: Stack) -> dict[int, NDArray]:
     """For each channel, the picture that shows most. The clearest channel comes first."""
     count = stack.frames * stack.pages
 
@@ -87,7 +87,7 @@ def _clearest_planes(stack: Stack) -> dict[int, NDArray]:
     return {channel: plane(number, channel) for number, channel in signal.clearest_frames(thumbnails, count, size)}
 
 
-def _in_colour(stack: Stack, pattern: str) -> Stack:
+def in_colour(stack: Stack, pattern: str) -> Stack:
     if len(stack.plane_shape) == 3:
         raise LapepiError("It is in colour already: leave bayer out.")
     return replace(

@@ -11,7 +11,6 @@ from ..calibration.cameras import CameraCalibration, calibrate_cameras
 from ..calibration.survey import surveyed
 from ..compute.memory import fits_in_memory, size_in_words
 from ..core.errors import LapepiError
-from ..core.geometry import Geometry
 from ..core.lightfield import LightField
 from .arrangement import Arrangement, infer_arrangement
 from .hints import Hints

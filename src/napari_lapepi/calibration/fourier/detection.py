@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...core.errors import LapepiError
+from ..layout import fit_lattice, neighbour_distances, pitch_of
 from ..pictures import as_grey, binned, radii, window
 from .calibration import FourierCalibration
 from .discs import find_discs
-from ..layout import fit_lattice, neighbour_distances, pitch_of
 from .repeats import find_repeats
 
 _SMALLEST_PITCH = 48

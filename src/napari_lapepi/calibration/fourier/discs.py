@@ -97,7 +97,9 @@ def _fit_rim(light: NDArray, centre: NDArray, radius: float) -> NDArray | None:
     return np.append(centre, radius) if on_rim.mean() >= _CLEAR_RIM else None
 
 
-def _steepest_falls(light: NDArray, centre: NDArray, rays: NDArray, start: float, stop: float) -> tuple[NDArray, NDArray]:
+def _steepest_falls(
+    light: NDArray, centre: NDArray, rays: NDArray, start: float, stop: float
+) -> tuple[NDArray, NDArray]:
     """Along each ray, the distance at which the light falls most steeply, and by how much (0 where it does not)."""
     distances = np.arange(start - 1, stop + 1, 0.5)
     points = centre + distances[:, None, None] * rays

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from ..pictures import binned, peaks, radii, unbinned, window
 from ..layout import pitch_of
+from ..pictures import binned, peaks, radii, unbinned, window
 
 _SEARCH_SIZE = 200
 """Pixels across the picture in which the repeats are looked for."""
@@ -99,7 +99,9 @@ def _matched(picture: NDArray, centres: NDArray) -> _Repeats:
 
 def _detail(picture: NDArray, width: float) -> NDArray:
     """What views of this width share: neither their finest detail, which parallax moves, nor their brightness."""
-    return ndimage.gaussian_filter(picture, max(width / 50, 0.7)) - ndimage.uniform_filter(picture, round(width / 3) | 1)
+    return ndimage.gaussian_filter(picture, max(width / 50, 0.7)) - ndimage.uniform_filter(
+        picture, round(width / 3) | 1
+    )
 
 
 def _likeness(detail: NDArray, patch: NDArray) -> tuple[NDArray, NDArray]:

@@ -15,8 +15,6 @@ from ...core.validation import Validated
 from .bayer import Pattern, shows_colour_filters, without_colour_filters
 from .detection import find_lattice
 
-FORMAT_VERSION = 1
-
 
 class Calibration(Validated):
     """The lenslet grid, with the optics and the correction frames that belong to it.
