@@ -37,7 +37,7 @@ def test_an_export_reads_back_whole(tmp_path_factory, repeat, leading, colour, g
         "".join(sizes),
         measured=rng.random(grid) < 0.5,
         lit=rng.random(grid) < 0.8,
-        geometry=lapepi.Geometry(origin=(1, 2), step=(0.5, 1 / 3), centre=(2.5, 3), views_per_lenslet=15),
+        geometry=lapepi.Geometry(origin=(1, 2), step=(0.5, 1 / 3), centre=(2.5, 3), basis=((0, 1), (1, 0))),
         optics=WATER_60X,
         frame_interval=0.25,
         channel_names=(name,) * leading.get("C", 0),

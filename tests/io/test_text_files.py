@@ -98,7 +98,7 @@ def test_nonsense_gets_our_own_error(parse, text):
         ("a-lenslet.txt", "(10,10,15,0,15,0)", "two sides"),
         ("a-lenslet.txt", "(10,5,10,5,15,0,0,0,0,0,15,0)", "decimal points"),
         ("a-lenslet.txt", "#" * 2_000_000, "1 MB"),
-        ("a.json", '{"format_version": 2}', "upgrade"),
+        ("a.json", '{"format_version": 3}', "upgrade"),
         ("a-optics.txt", OPTICS["x-optics.txt"].replace("1.2", "1,2"), "decimal point"),
         ("a-optics.txt", OPTICS["x-optics.txt"] + "\nmag 40", "twice"),
         ("a-optics.txt", "pitch 100", "flen"),

@@ -173,7 +173,7 @@ def _lacking(stack: Stack, pages: NDArray, missing: NDArray, grid_is_known: bool
     grid = f"{pages.shape[0]}×{pages.shape[1]}"
     if grid_is_known:
         return f"View {listed} of its {grid} is missing (row and column, from 0)"
-    return f"Its numbers have a gap, so {stack.gap(int(pages[missing].min()))} is missing (view {listed} of {grid})"
+    return f"Its numbers have a gap. View {listed} of its {grid}, {stack.gap(int(pages[missing].min()))}, is missing"
 
 
 def _still_fitting(saved: CameraCalibration, measured: CameraCalibration) -> CameraCalibration:

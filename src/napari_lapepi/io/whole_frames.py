@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ..calibration.fourier import shows_views
 from ..calibration.lenslets.calibration import grey
 from ..calibration.lenslets.detection import NoGridFound, find_lattice
 from .formats.pictures import open_picture
@@ -41,5 +42,5 @@ def _show_all_views(pictures: Iterable[NDArray]) -> bool:
     try:
         find_lattice(grey(picture))
     except NoGridFound:
-        return False
+        return shows_views(picture)
     return True
