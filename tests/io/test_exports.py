@@ -164,3 +164,15 @@ def test_weights_of_format_version_2_still_open_with_their_refiner():
     views, path = sheet((1, 3), (16, 24)), STORED / "lapflow-refined.safetensors"
     made = lapepi.reconstruct(views, 2, levels=3, refine="always", weights=path).data
     np.testing.assert_allclose(made[0, 1, 8, 4:20:4], [0.59481, 0.42809, 0.39669, 0.28936], atol=2e-5)
+
+
+def test_what_format_version_2_stored_still_opens():
+    for name in ("field.lf.tif", "field.ome.zarr", "views"):
+        field = lapepi.read(STORED / "version-2" / name)
+        np.testing.assert_array_equal(field.data, np.arange(72).reshape(2, 1, 3, 3, 4))
+        assert (field.black_level, field.corner, field.first_frame, field.optics.kind) == ((5,), (1, 2), 7, "fourier")
+        np.testing.assert_allclose(field.positions, [(0, 0), (0, 3), (3, 0)], atol=1e-9)
+    volume = lapepi.load(STORED / "version-2/volume.tif")
+    assert (volume.depths, volume.pixel_size, volume.residual, volume.data[1, 2, 3]) == ((-1, 1), 0.5, 0.25, 23)
+    assert lapepi.load(STORED / "version-2/stack.tif").depths == (-1, 1)
+    assert lapepi.load(STORED / "version-2/depth.tif").depth[0, 1] == 7

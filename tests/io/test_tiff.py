@@ -10,6 +10,7 @@ import napari_lapepi as lapepi
 from napari_lapepi.compute import lazy
 from napari_lapepi.io import mosaics
 from napari_lapepi.io.formats import tiff
+from napari_lapepi.io.formats.pictures import open_picture
 
 VIEWS = counts(sheet(disparity=0.7, grain=3))
 PAGES = VIEWS.reshape(9, 32, 40)
@@ -132,14 +133,22 @@ def test_a_mosaic_is_never_guessed_at(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"metadata": None, "compression": "zlib"}, {"imagej": True}, {"imagej": True, "truncate": True}]
+    "options",
+    [
+        {},
+        {"metadata": None},
+        {"compression": "zlib"},
+        {"ome": True},
+        {"imagej": True},
+        {"imagej": True, "truncate": True},
+    ],
 )
 @pytest.mark.parametrize("share", [0, 0.3, 0.7])
 def test_a_truncated_stack_is_refused(tmp_path, options, share):
     tifffile.imwrite(path := tmp_path / "cut.tif", PAGES, **options)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(lapepi.LapepiError, match=r"cut\.tif.*cut short"):
-        lapepi.read(path)
+        open_picture(path)
 
 
 def test_absurd_headers_are_refused(tmp_path):

@@ -11,6 +11,11 @@ from hypothesis import strategies as st
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
+from napari_lapepi.core.depth_map import DepthMap
+from napari_lapepi.core.planes import FocalStack
+from napari_lapepi.core.traces import Traces
+from napari_lapepi.core.volume import Volume
+from napari_lapepi.io.formats import tables
 from napari_lapepi.io.writing import Export, check_target, stored_job
 
 VIEWS = counts(sheet(shape=(6, 8)))
@@ -113,3 +118,53 @@ def test_views_in_any_layout_reopen_whole(tmp_path, name, layout):
         again = lapepi.read(lapepi.write(field, tmp_path / name, layout=layout))
         assert again.description() == field.description()
         np.testing.assert_array_equal(again.data, field.data)
+
+
+def numbers(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize("name", ["x.tif", "x.ome.zarr"])
+@pytest.mark.parametrize(
+    "result",
+    [
+        Volume(numbers(2, 3, 4, 5), "TZYX", depths=(-1.3, 0.4, 2.1), unit="µm", pixel_size=1 / 3, corner=(-1, 5.5)),
+        Volume(numbers(2, 1, 4, 5), "CZYX", depths=(7.0,), unit="µm", pixel_size=2, residual=0.1, frame_interval=3),
+        FocalStack(numbers(2, 4, 5, 3), "ZYXS", depths=(-0.5, 0.5), unit="px", corner=(3, 4)),
+        DepthMap(numbers(2, 2, 4, 5, 4) * [1, 1, 1, np.nan], "TCYXQ", frame_interval=0.1, first_frame=9),
+        DepthMap(numbers(1, 5, 3), "YXQ", pixel_size=1000 / 3),
+    ],
+    ids=repr,
+)
+def test_every_kind_of_result_reopens_whole(tmp_path, name, result):
+    again = lapepi.load(lapepi.write(result, tmp_path / name))
+    assert again.description() == result.description()
+    np.testing.assert_allclose(again.data, result.data, rtol=1e-7)
+
+
+def test_other_programs_get_a_volumes_voxels_and_origin(tmp_path):
+    volume = Volume(numbers(3, 4, 5), "ZYX", depths=(-4, -2, 0), unit="µm", pixel_size=0.5, corner=(-1, 6))
+    with tifffile.TiffFile(lapepi.write(volume, tmp_path / "x.tif")) as file:
+        header = file.imagej_metadata
+        assert file.pages.first.resolution == (2, 2)
+    assert [header[key] for key in ("spacing", "zorigin", "yorigin", "xorigin")] == [2, 2, 1, -6]
+    (image,) = zarr.open_group(lapepi.write(volume, tmp_path / "x.ome.zarr")).attrs["multiscales"]
+    assert image["datasets"][0]["coordinateTransformations"] == [
+        {"type": "scale", "scale": [1, 1, 2, 0.5, 0.5]},
+        {"type": "translation", "translation": [0, 0, -4, -0.5, 3]},
+    ]
+
+
+def test_lazy_traces_become_a_table_that_knows_its_job(tmp_path):
+    light = 100 + numbers(9, 2)
+    traces = Traces(da.from_array(light, (4, 1)), "TN", positions=np.zeros((2, 3)), separability=np.ones(2))
+    export = Export(traces, tmp_path / "x.csv", job="job 1")
+    export.create(draft := tmp_path / "draft")
+    assert [sum(export.fill(draft, frames)) for frames in (range(5, 9), range(5))] == [4, 5]
+    export.finish(draft)
+    assert (stored_job(export.path), draft.exists()) == ("job 1", False)
+    np.testing.assert_allclose(tables.FORMATS[".csv"].load(export.path).data, light)
+    with pytest.raises(lapepi.LapepiError, match="the input"):
+        check_target(export.path, sources=[tmp_path / "x.cells.csv"])
+    with pytest.raises(lapepi.LapepiError, match=r"end the name in \.csv"):
+        lapepi.write(traces, tmp_path / "x.tif")

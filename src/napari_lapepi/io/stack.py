@@ -68,7 +68,7 @@ class Stack:
         leading = {axis: count for axis, count in (("T", self.frames), ("C", self.channels)) if count > 1}
         data = gathered(read, leading, (), first.shape, first.dtype) if leading else first
         axes = "".join(leading) + ("VUYXS" if first.ndim == 5 else "VUYX")
-        own = {
+        own: dict[str, Any] = {
             "frame_interval": self.frame_interval,
             "channel_names": self.channel_names,
             "name": self.name,

@@ -95,7 +95,7 @@ class ImageJWriter:
         ranges = np.array([self.contents.display_range(plane) for plane in planes], "<f8")
         if self._dtype.kind == "i":
             ranges += INT16_SHIFT
-        with tifffile.TiffFile(draft, mode="r+b") as file:
+        with tifffile.TiffFile(draft, mode="r+") as file:
             tags = file.pages.first.tags
             header = tags["ImageDescription"].value
             header = header.replace(f"min={_UNKNOWN}", f"min={ranges[0, 0]:.9g}")

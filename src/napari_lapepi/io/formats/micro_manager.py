@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from tifffile import TiffFile, TiffFrame, TiffPage, read_micromanager_metadata, read_ndtiff_index
 
@@ -69,8 +70,9 @@ def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
         raise LapepiError(f"It starts at time point {start}: put the acquisition's earlier files beside it.")
 
     first = file.pages.first
+    planned_frames = int(summary.get("Frames", 0))
     placed = list(zip(places, pictures, strict=True))
-    stack = stack_of_placed(path, placed, reader.pixels, first.shape, first.dtype, int(summary.get("Frames", 0)))
+    stack = stack_of_placed(path, placed, reader.pixels, first.shape, np.dtype(first.dtype), planned_frames)
     times = (start, start + stack.frames - 1)
     ends = [reader.metadata(next(picture for place, picture in placed if place.get("T", 0) == t)) for t in times]
     planned_names = dict(enumerate(summary.get("ChNames", ())))
@@ -174,7 +176,8 @@ class _Reader:
             handle.open()
             if picture.metadata:
                 handle.seek(picture.offset)
-                return handle.read_array(file.byteorder + first.dtype.char, first.size).reshape(first.shape)
+                dtype = np.dtype(first.dtype).newbyteorder(file.byteorder)
+                return handle.read_array(dtype, first.size).reshape(first.shape)
             return TiffFrame(file, 1, offset=picture.offset, keyframe=first).asarray()
 
     def metadata(self, picture: _Picture) -> dict[str, Any]:

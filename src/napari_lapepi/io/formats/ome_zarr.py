@@ -72,7 +72,7 @@ class ZarrWriter:
         def stored_plane(channel: int, t: int, z: int) -> NDArray:
             return np.asarray(array[t, channel, z])
 
-        channels = []
+        channels: list[Any] = []
         samples = self.contents.samples * self.contents.channels
         for channel, label in enumerate(self.contents.sample_labels):
             start, end = self.contents.display_range(partial(stored_plane, channel))

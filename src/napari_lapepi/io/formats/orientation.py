@@ -22,7 +22,7 @@ def upright(stack: Stack, orientation: int) -> Stack:
     def turned(picture: NDArray) -> NDArray:
         if "t" in turn:
             picture = picture.swapaxes(0, 1)
-        return np.flip(picture, [axis for axis, letter in enumerate("yx") if letter in turn])
+        return np.flip(picture, tuple(axis for axis, letter in enumerate("yx") if letter in turn))
 
     shape = turned(np.broadcast_to(0, stack.plane_shape)).shape
     if stack.bayer:  # the pattern of the corner that comes to lie at the top left
@@ -39,7 +39,7 @@ def without_alpha(stack: Stack) -> Stack:
     if samples == (2,):
         rgba = replace(stack, plane=lambda t, c, z: stack.plane(t, c, z)[..., [0, 0, 0, 1]], plane_shape=(*size, 4))
         return replace(stack, plane=lambda t, c, z: stack.plane(t, c, z)[..., 0], plane_shape=size, with_alpha=rgba)
-    if samples == (4,):
+    if samples and samples[0] > 3:
         colours = replace(stack, plane=lambda t, c, z: stack.plane(t, c, z)[..., :3], plane_shape=(*size, 3))
-        return replace(colours, with_alpha=stack)
+        return replace(colours, with_alpha=stack if samples == (4,) else None)
     return stack

@@ -12,7 +12,7 @@ from PIL import Image
 from ...core.errors import LapepiError
 from ..problems import check_size, reading
 from ..stack import Stack
-from . import video
+from . import movie_reading
 from .nikon import open_nd2
 from .orientation import ORIENTATION_TAG, upright, without_alpha
 from .tiff import open_tiff
@@ -24,7 +24,7 @@ SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".n
 
 _OPENERS: dict[str, Callable[[Path, int | None], Stack]] = {
     **dict.fromkeys(TIFF_SUFFIXES, open_tiff),
-    **dict.fromkeys(video.SUFFIXES, video.open_video),
+    **dict.fromkeys(movie_reading.SUFFIXES, movie_reading.open_movie),
     ".nd2": open_nd2,
     ".czi": open_czi,
 }

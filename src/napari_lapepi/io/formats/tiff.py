@@ -44,7 +44,7 @@ def _open_series(path: Path, file: TiffFile, choice: int | None) -> Stack:
     series, notes = as_recorded(file, stated)
     page_shape = series.keyframe.shape
     # The first axes count pages, and the others lie within one.
-    paged = max(n for n in range(series.ndim) if math.prod(series.shape[n:]) == math.prod(page_shape))
+    paged = min(n for n in range(series.ndim) if math.prod(series.shape[n:]) == math.prod(page_shape))
     lock = threading.Lock()
 
     def read(index: Index) -> NDArray:

@@ -21,10 +21,11 @@ def as_recorded(file: TiffFile, series: TiffPageSeries) -> tuple[TiffPageSeries,
     """The series with every whole time point that was recorded and no other, and a note if that is unexpected."""
     axes, shape = _promised(file, series)
     promised = math.prod(shape)
-    in_one_piece = series.dataoffset is not None
-    if in_one_piece and series.dataoffset + series.nbytes > file.filehandle.size:
+    if series.dataoffset is not None and series.dataoffset + series.nbytes > file.filehandle.size:
         raise LapepiError(CUT_SHORT)
-    all_there = in_one_piece and series.size // series.keyframe.size >= promised
+    is_described = series.kind not in ("generic", "uniform")  # these two count the pages that can be found
+    in_one_piece = series.dataoffset is not None
+    all_there = is_described and in_one_piece and series.size // series.keyframe.size >= promised
     if all_there and series.keyframe.software == SOFTWARE:  # counting the pages of a long export takes seconds
         return series, ()
     if not all_there and is_cut_short(file):
@@ -47,7 +48,8 @@ def is_cut_short(file: TiffFile) -> bool:
     if any(start + count > handle.size for start, count in zip(last.dataoffsets, last.databytecounts, strict=False)):
         return True
     handle.seek(file.pages.next_page_offset or 0)
-    return struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))[0] != 0
+    (next_page,) = struct.unpack(file.tiff.offsetformat, handle.read(file.tiff.offsetsize))
+    return next_page not in (0, handle.size)  # a writer that is stopped has already pointed to where it would go on
 
 
 def named_files(file: TiffFile) -> set[str]:

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.fourier import shows_views
-from ..calibration.lenslets.calibration import grey
-from ..calibration.lenslets.detection import NoGridFound, find_lattice
-from .formats.pictures import open_picture
-from .hints import Hints
-from .stack import Stack
+from ...calibration.fourier import shows_views
+from ...calibration.lenslets.calibration import grey
+from ...calibration.lenslets.detection import NoGridFound, find_lattice
+from ..formats.pictures import open_picture
+from ..hints import Hints
+from ..stack import Stack
 
 
 def holds_frames(stack: Stack, hints: Hints) -> bool:

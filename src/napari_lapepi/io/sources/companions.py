@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import LapepiError
-from . import calibrations
-from .foreign import hci, lfdisplay, napari_lf
-from .hints import Hints
-from .problems import read_text, reading
+from ...core.errors import LapepiError
+from .. import calibrations
+from ..foreign import hci, lfdisplay, napari_lf
+from ..hints import Hints
+from ..problems import read_text, reading
 from .whole_frames import are_frames
 
 CALIBRATION_SUFFIXES = (lfdisplay.LENSLET_SUFFIX, calibrations.SUFFIX)

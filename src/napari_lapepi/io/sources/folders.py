@@ -10,11 +10,11 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
-from ..core.errors import LapepiError
-from .formats.pictures import open_picture
+from ...core.errors import LapepiError
+from ..formats.pictures import open_picture
+from ..problems import FileProblem, stopped_early
+from ..stack import Stack
 from .numbering import CHANNEL, FRAME_CHANNEL, Numbering, in_time_order, number, split_by
-from .problems import FileProblem, stopped_early
-from .stack import Stack
 
 _NAMED_AS_PART = re.compile(r"(part|file|chunk)[_ -]?\d|\d{3}")
 """People number their experiments fish1 or fish01. Programs number the parts of one with a word, or more digits."""

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Generator
 from contextlib import closing
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _DROPPED = 1.75
 _NO_TIME = -(2**63)
 
 
-def open_video(path: Path, choice: int | None = None) -> Stack:
+def open_movie(path: Path, choice: int | None = None) -> Stack:
     times, can_seek = _frame_times(path)
     pauses = np.diff(times)
     if len(pauses) and pauses.max() > _DROPPED * np.median(pauses):
@@ -91,12 +92,11 @@ class _Decoder:
             is_far = self._times is not None and t > self._next + _LONGEST_SKIP
             if self._frames is None or t < self._next or is_far:
                 self._frames = self._started_near(t)
-            while self._next <= t:
-                content = next(self._frames, None)
-                if content is None:
-                    self._frames = None
-                    raise LapepiError(CUT_SHORT)
-                self._next += 1
+            content = next(islice(self._frames, t - self._next, None), None)
+            if content is None:
+                self._frames = None
+                raise LapepiError(CUT_SHORT)
+            self._next = t + 1
         return np.frombuffer(content, self.dtype).reshape(self.shape).copy()
 
     def _started_near(self, t: int) -> Generator[Any, None, None]:

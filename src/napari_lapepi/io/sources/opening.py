@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.errors import LapepiError
+from ...core.errors import LapepiError
+from ..foreign import hci, lfdisplay, napari_lf
+from ..formats import micro_manager, movie_reading, view_folder
+from ..formats.axes import choose
+from ..formats.pictures import SUFFIXES, open_picture, pictures_in
+from ..formats.zarr_reading import is_zarr, open_zarr
+from ..hints import Hints
+from ..stack import Stack
 from . import companions, folders
-from .foreign import hci, lfdisplay, napari_lf
-from .formats import micro_manager, video, view_folder
-from .formats.axes import choose
-from .formats.pictures import SUFFIXES, open_picture, pictures_in
-from .formats.zarr_reading import is_zarr, open_zarr
-from .hints import Hints
 from .numbering import (
     CAMERA,
     CHANNEL,
@@ -25,13 +26,10 @@ from .numbering import (
     split_by,
     split_by_time,
 )
-from .stack import Stack
 from .subfolders import stack_of_subfolders, subfolders_in
-from .whole_frames import are_frames, holds_frames
+from .whole_frames import are_frames
 
-__all__ = ["Source", "holds_frames", "open_files", "open_source"]
-
-_OPENABLE = (*SUFFIXES, *video.SUFFIXES)
+_OPENABLE = (*SUFFIXES, *movie_reading.SUFFIXES)
 
 
 class Source(NamedTuple):
@@ -92,10 +90,10 @@ def _open_folder(folder: Path, hints: Hints) -> Source:
     found = pictures_in(folder)
     # Results that were saved beside their source are not part of it.
     pictures = [path for path in found if not path.name.lower().endswith(".lf.tif")]
-    movies = pictures_in(folder, video.SUFFIXES)
-    # A picture or two beside the cameras' folders are a preview, or white and dark frames.
+    movies = pictures_in(folder, movie_reading.SUFFIXES)
+    # A picture or two beside the folders of cameras or time points are a preview, or white and dark frames.
     subfolders = subfolders_in(folder) if len(pictures) <= 2 else []
-    if len(subfolders) > 1 and (not pictures or counts(CAMERA, subfolders)):
+    if len(subfolders) > 1 and (not pictures or counts(CAMERA, subfolders) or counts(TIME, subfolders)):
         return _open_subfolders(folder, one_series(subfolders), hints)
     if len(movies) > max(len(pictures), 1):
         return open_files(movies, hints)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import LapepiError
+from ...core.errors import LapepiError
 
 CHANNEL = re.compile(r"(?:channel|(?<![a-z])ch)[_ -]?(\d+)")
 FRAME_CHANNEL = re.compile(r"(?:channel|(?<![a-z])ch?)[_ -]?(\d+)")
@@ -110,9 +110,10 @@ def split_by(counter: re.Pattern[str], paths: Sequence[Path]) -> list[list[Path]
 
 
 def counts(counter: re.Pattern[str], paths: Sequence[Path]) -> bool:
-    """Whether a named counter, such as the camera in cam3.mp4, tells these files apart."""
+    """Whether a named counter, such as the camera in cam3.mp4, tells most of these names apart."""
     matches = [counter.search(_stem(path)) for path in paths]
-    return len({match[1] for match in matches if match}) == len(paths) > 1
+    values = {match[1] for match in matches if match}
+    return len(values) > max(len(paths) / 2, 1)
 
 
 def later_parts(first: Path, paths: Sequence[Path]) -> list[Path]:

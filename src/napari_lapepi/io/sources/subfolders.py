@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.errors import LapepiError
+from ...core.errors import LapepiError
+from ..formats.pictures import open_picture, pictures_in
+from ..hints import Hints
+from ..stack import Stack
 from . import folders
-from .formats.pictures import open_picture, pictures_in
-from .hints import Hints
 from .numbering import CAMERA, CHANNEL, FRAME_CHANNEL, TIME, counts, in_time_order, number, one_series, split_by
-from .stack import Stack
 
 _MUCH_MORE_ALIKE = 0.5
 """One camera's neighbouring frames differ less than this share of what neighbouring cameras do."""
