@@ -86,12 +86,8 @@ def stack_of_timelines(folder: Path, channels: Sequence[Sequence[Path]]) -> Stac
 
 def stack_of_parts(folder: Path, paths: Sequence[Path]) -> Stack:
     """A time-lapse that was split into files of one length, in their order. The last may be shorter."""
-    first = as_time_lapse(open_picture(paths[0]))
-
-    @lru_cache(maxsize=2)
-    def opened(path: Path) -> Stack:
-        return as_time_lapse(open_picture(path))
-
+    opened = lru_cache(maxsize=2)(open_time_lapse)
+    first = opened(paths[0])
     lengths = []
     for path in paths:
         _check_alike(first, opened(path), with_frames=False)
@@ -111,6 +107,10 @@ def stack_of_parts(folder: Path, paths: Sequence[Path]) -> Stack:
 
     note = f"Its {len(paths)} files were read as the parts of one time-lapse."
     return replace(_joined(first, folder, plane, paths, 1, [note]), frames=starts[-1], timed=True)
+
+
+def open_time_lapse(path: Path) -> Stack:
+    return as_time_lapse(open_picture(path))
 
 
 def as_time_lapse(stack: Stack) -> Stack:

@@ -161,13 +161,13 @@ def _stack_of_views(folder: Path, pictures: list[Path], first: Stack) -> Stack:
         return folders.stack_of_views(folder, split_by_time(pictures))
     if first.frames > 1 and first.pages > 1:
         raise LapepiError(f"Its files, such as {first.path.name}, are each a time-lapse of views: open one of them.")
-    if (
-        first.frames > 1
-        or counts(CAMERA, pictures)
-        or (len(split_by(CHANNEL, pictures)) == 1 and number(pictures).grid)
-    ):
-        return folders.stack_of_cameras(
-            folder, number(pictures), lambda path: folders.as_time_lapse(open_picture(path))
+    named_by_row_and_column = len(split_by(CHANNEL, pictures)) == 1 and number(pictures).grid
+    if (first.timed and first.frames > 1) or counts(CAMERA, pictures) or named_by_row_and_column:
+        return folders.stack_of_cameras(folder, number(pictures), folders.open_time_lapse)
+    if first.frames > 1:
+        raise LapepiError(
+            f"Its files, such as {first.path.name}, could be cameras or time points: name cameras like cam1 and cam2, "
+            "or save the views of each time point as slices."
         )
     return folders.stack_of_frames(folder, pictures)
 

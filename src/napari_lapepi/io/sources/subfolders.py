@@ -31,7 +31,7 @@ def stack_of_subfolders(folder: Path, subfolders: Sequence[Path], hints: Hints) 
 
     def recording(camera: Path) -> Stack:
         if len(files[camera]) == 1:
-            return folders.as_time_lapse(open_picture(files[camera][0], hints.series))
+            return folders.open_time_lapse(files[camera][0])
         return folders.stack_of_frames(camera, files[camera])
 
     return folders.stack_of_cameras(folder, number(subfolders), recording)
