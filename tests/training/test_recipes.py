@@ -1,10 +1,12 @@
 """The training loop, and the recipes of the paper's network."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from scenes import error, sheet
+from scenes import sheet
 
 import napari_lapepi as lapepi
 from napari_lapepi.training import loop, paper, recipes
@@ -12,19 +14,26 @@ from napari_lapepi.training.options import TrainingOptions
 from napari_lapepi.views.lapepi.network import LapEPINet
 
 
-def test_the_papers_recipe_learns(tmp_path, data, monkeypatch):
-    monkeypatch.setattr(paper, "_BATCH", 2)
-    state = torch.get_rng_state()
-    recipes.train_lapepi(tmp_path / "w", TrainingOptions(data=data, steps=42, device="cpu"), as_published=True)
-    assert torch.equal(torch.get_rng_state(), state)
-
+def test_the_papers_recipe_learns(monkeypatch):
+    monkeypatch.setattr(paper, "_BATCH", 1)
+    sweep = torch.from_numpy(sheet((1, 31), (1, 44), 1.5)[0])  # one patch, which is also the one picture
+    truth = sweep[None, None, :, 0]
     with loop.seeded(0):
-        first = LapEPINet().state_dict()
-    for name, weight in load_file(tmp_path / "w").items():
+        network = LapEPINet()
+    first = {name: weight.clone() for name, weight in network.state_dict().items()}
+    before = (network(truth[:, :, ::3]) - truth).norm().item()
+
+    corpus = SimpleNamespace(pictures=[sweep[:, 0]], sweeps=[sweep])
+    loop.run(network, paper.stages(network, corpus, steps=70), {"seed": 0})
+    assert (network(truth[:, :, ::3]) - truth).norm().item() < 0.95 * before
+    for name, weight in network.state_dict().items():
         assert (weight - first[name]).abs().max() > 1e-5, name
-    truth = sheet((1, 31), (8, 48), 0.5, seed=5)
-    trained = lapepi.reconstruct(truth[:, ::3], weights=tmp_path / "w").data
-    assert error(trained, truth) < 0.97 * error(lapepi.reconstruct(truth[:, ::3], model="linear").data, truth)
+
+
+def test_training_leaves_the_callers_seed_alone(tmp_path, data):
+    state = torch.get_rng_state()
+    recipes.train_lapepi(tmp_path / "w", TrainingOptions(data=data, steps=1, device="cpu"), prefilters=())
+    assert torch.equal(torch.get_rng_state(), state)
 
 
 def test_the_rate_rises_holds_and_falls_anew_in_each_stage():

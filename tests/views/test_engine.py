@@ -8,7 +8,7 @@ import torch
 from scenes import counts, error, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.views import engine, frame
+from napari_lapepi.views import band, engine, frame
 from napari_lapepi.views.estimate import estimate_seconds
 from napari_lapepi.views.lapepi.fast import FastLapEPI
 from napari_lapepi.views.plan import Plan
@@ -52,7 +52,7 @@ def spy(monkeypatch):
 def test_little_working_memory_leaves_no_seam(model, monkeypatch):
     views = sheet((1, 3), (301, 45), 6) + sheet((1, 3), (301, 45), -2, seed=1)
     whole = lapepi.reconstruct(views, model=model, device="cpu").data
-    monkeypatch.setitem(frame.WORKING_PIXELS, "cpu", 2500)
+    monkeypatch.setitem(band.WORKING_PIXELS, "cpu", 2500)
     np.testing.assert_allclose(lapepi.reconstruct(views, model=model, device="cpu").data, whole, atol=3e-4)
 
 
@@ -78,6 +78,22 @@ def test_it_does_not_matter_how_many_views_are_made_together(model, lazy, length
     np.testing.assert_allclose(parts.data, whole.data, atol=1e-4)
     if whole.uncertainty:
         np.testing.assert_allclose(parts.uncertainty.data, whole.uncertainty.data, atol=1e-4)
+
+
+@networks
+def test_a_large_frame_goes_to_the_device_in_bands_and_is_as_good(model, monkeypatch):
+    truth = sheet((13, 3), (24, 24), 1)
+    options = {"scale": 2, "model": model, "dead_views": [(3, 1)], "device": "cpu"}
+    whole = lapepi.reconstruct(truth[::2, ::2], **options).data
+    sizes = []
+    upload = band.upload
+    monkeypatch.setattr(band, "upload", lambda views, *rest: sizes.append(len(views)) or upload(views, *rest))
+    monkeypatch.setattr(band, "MOST_VALUES", 5 * 2 * 24 * 24)
+    banded = lapepi.reconstruct(truth[::2, ::2], **options).data
+    assert sizes == [7, 9, 7]
+    assert error(banded, truth, 4) < 1.2 * error(whole, truth, 4)
+    lazy = lapepi.reconstruct(truth[::2, ::2], lazy=True, **options).data
+    np.testing.assert_allclose(lazy[[3, 9], 1], banded[[3, 9], 1], atol=1e-4)
 
 
 def test_a_lazy_view_is_computed_only_when_asked_for_and_only_once(spy):

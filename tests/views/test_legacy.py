@@ -7,7 +7,7 @@ import pytest
 from scenes import sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.views import frame
+from napari_lapepi.views import band
 
 DRAFT = Path(__file__).parents[1] / "stored/lapflow.safetensors"
 REFINED = DRAFT.with_name("lapflow-refined.safetensors")
@@ -36,7 +36,7 @@ def test_strips_and_batches_of_tiles_leave_no_seam(monkeypatch):
     options = {"scale": 2, "weights": REFINED, "refine": "always", "device": "cpu"}
     views = two_sheets((1, 2), (301, 45))
     whole = lapepi.reconstruct(views, **options).data
-    monkeypatch.setitem(frame.WORKING_PIXELS, "cpu", 2500)
+    monkeypatch.setitem(band.WORKING_PIXELS, "cpu", 2500)
     np.testing.assert_allclose(lapepi.reconstruct(views, **options).data, whole, atol=3e-4)
 
 

@@ -37,10 +37,10 @@ def upload(views: Sequence[NDArray], gain: float, device: torch.device) -> Tenso
     staged = torch.empty(len(views), *views[0].shape, dtype=dtype or torch.float32, pin_memory=pinned)
     for view, place in zip(views, staged.numpy(), strict=True):
         copy(view if dtype else np.multiply(view, gain, dtype=np.float64), place)
-    values = staged.to(device, non_blocking=pinned).float()
-    if dtype:
-        values *= gain
-    return values.movedim(-1, 1).contiguous() if values.ndim == 4 else values[:, None]
+    arrived = staged.to(device, non_blocking=pinned)
+    planes = arrived.movedim(-1, 1) if arrived.ndim == 4 else arrived[:, None]
+    values = planes.to(torch.float32, memory_format=torch.contiguous_format).contiguous()
+    return values.mul_(gain) if dtype else values
 
 
 def download(values: Tensor, gain: float, dtype: np.dtype) -> Callable[[], NDArray]:

@@ -12,8 +12,15 @@ from torch.nn import functional as F
 from .low_rank import factorized, pointwise, wide_layers
 from .network import SCALE, LapEPINet, cross_fade
 
+_ANGULAR_TAPS = [8, 5, 2, 6, 3, 0]
+"""The rows of the last kernel through which three views reach the first new view of a step, then the second."""
+_LARGEST_INPUT = 64
+"""Each EPI is scaled to this, which leaves half precision room both above and below."""
+
 
 class FastLapEPI(nn.Module):
+    """Made from a trained network."""
+
     def __init__(self, network: LapEPINet) -> None:
         super().__init__()
         self._inputs = network.inputs
@@ -25,16 +32,16 @@ class FastLapEPI(nn.Module):
             for branch, share in zip(network.branches, shares, strict=True)
         )
         self.hourglass = nn.Sequential(*rest)
-        # A view adds three taps to each of the two new views of an interval: (phase, tap) become the channels.
-        last = network.angular.weight[:, 0, [8, 5, 2, 6, 3, 0]].flip(-1).transpose(0, 1)[:, :, None]
-        self.last = nn.Parameter(F.pad(last, (0, 0, 0, 0, 0, 0, 0, 2)))
+        last = network.angular.weight[:, 0, _ANGULAR_TAPS].flip(-1).transpose(0, 1)[:, :, None]  # (6, features, 1, 9)
+        self.last = nn.Parameter(torch.cat([last, torch.zeros_like(last[:2])]))  # 8 channels run faster than 6
 
     def forward(self, epis: Tensor) -> Tensor:
         """(N, 1, A, X) to (N, 1, 3 A - 2, X), with the given views unchanged."""
         views, width = epis.shape[2:]
         levels = self._inputs(epis)
         # The network has no biases, so scaling each EPI changes nothing but keeps half precision within its range.
-        size = torch.stack([level.abs().amax((1, 2, 3), keepdim=True) for level in levels]).amax(0) / 64 + 1e-30
+        largest = torch.stack([level.abs().amax((1, 2, 3), keepdim=True) for level in levels]).amax(0)
+        size = largest / _LARGEST_INPUT + 1e-30
         state, *others = (
             branch((level / size).to(self.last.dtype).contiguous(memory_format=torch.channels_last))[..., :width]
             for branch, level in zip(self.branches, levels, strict=True)

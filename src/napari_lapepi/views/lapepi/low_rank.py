@@ -30,14 +30,18 @@ def factorized(layer: Convolution) -> nn.Module:
     shape = {name: getattr(layer, name) for name in ("kernel_size", "stride", "padding")}
     if isinstance(layer, nn.ConvTranspose2d):
         narrow: Convolution = nn.ConvTranspose2d(RANK, RANK, output_padding=layer.output_padding, bias=False, **shape)  # type: ignore[arg-type]
-        inward, outward = first, second
+        inward = first
+        outward = second
     else:
-        narrow, inward, outward = nn.Conv2d(RANK, RANK, bias=False, **shape), second, first
+        narrow = nn.Conv2d(RANK, RANK, bias=False, **shape)
+        inward = second
+        outward = first
     narrow.weight.copy_(core)
     return nn.Sequential(pointwise(inward.T), narrow, pointwise(outward))
 
 
 def pointwise(matrix: Tensor) -> nn.Conv2d:
+    """The 1×1 convolution that multiplies by an (outputs, inputs) matrix."""
     layer = nn.Conv2d(matrix.shape[1], len(matrix), 1, bias=False)
     layer.weight.data.copy_(matrix[..., None, None])
     return layer

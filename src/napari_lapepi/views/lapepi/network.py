@@ -1,6 +1,6 @@
 """LapEPI-net (Wu et al.): the Laplacian pyramid EPI of Eq. 3 and the network of Table 1.
 
-Epipolar-plane images (EPIs) are (N, 1, view, X). docs/method.md lists the departures from the paper.
+Epipolar-plane images (EPIs) are (N, 1, view, X). docs/papers.md lists the departures from the paper.
 """
 
 from collections.abc import Sequence
@@ -13,12 +13,16 @@ SCALE = 3
 _FEATURES = 56
 _SHRUNK = 24
 _MAPPINGS = 4
+_SLOPE = 0.1
+"""The first slope of each PReLU below zero."""
 
 
 def gaussian(epis: Tensor, size: int, sigma: float, stride: int = 1) -> Tensor:
     """Blur along X, repeating the edges."""
-    taps = torch.softmax(-0.5 * ((torch.arange(size, device=epis.device) - size // 2) / sigma) ** 2, 0)
-    return F.pad(epis, (size // 2, size // 2, 0, 0), mode="replicate").unfold(-1, size, stride).contiguous() @ taps
+    distances = torch.arange(size, device=epis.device) - size // 2
+    taps = torch.softmax(-0.5 * (distances / sigma) ** 2, 0)
+    padded = F.pad(epis, (size // 2, size // 2, 0, 0), mode="replicate")
+    return padded.unfold(-1, size, stride).contiguous() @ taps
 
 
 def laplacian_pyramid(epis: Tensor, gap: int, prefilters: Sequence[int]) -> list[Tensor]:
@@ -47,13 +51,15 @@ class LapEPINet(nn.Module):
 
     def __init__(self, gap: int = 2, prefilters: Sequence[int] = (5, 13)) -> None:
         super().__init__()
-        self.gap, self.prefilters = gap, tuple(prefilters)
+        self.gap = gap
+        self.prefilters = tuple(prefilters)
         self.config = {"gap": gap, "prefilters": list(prefilters)}
         self.stride = gap ** len(prefilters)
         self.branches = nn.ModuleList()
         for level in range(len(prefilters) + 1):
             layers = [_conv(2 if level else 1, _FEATURES, (5, 5))]
-            if (stride := self.stride // gap**level) > 1:
+            stride = self.stride // gap**level
+            if stride > 1:
                 layers.append(_deconv(_FEATURES, _FEATURES, (5, max(5, stride | 1)), (1, stride)))
             if level:
                 layers.append(_conv(_FEATURES, _FEATURES, (1, prefilters[level - 1])))
@@ -85,17 +91,20 @@ class LapEPINet(nn.Module):
 
 def _conv(inputs: int, outputs: int, size: tuple[int, int]) -> nn.Module:
     layer = nn.Conv2d(inputs, outputs, size, padding=(size[0] // 2, size[1] // 2), bias=False)
-    nn.init.kaiming_normal_(layer.weight, 0.1)
+    nn.init.kaiming_normal_(layer.weight, _SLOPE)
     return layer
 
 
 def _deconv(inputs: int, outputs: int, size: tuple[int, int], stride: tuple[int, int]) -> nn.Module:
-    layer = nn.ConvTranspose2d(
-        inputs, outputs, size, stride, (size[0] // 2, size[1] // 2), (0, stride[1] - 1), bias=False
-    )
-    nn.init.normal_(layer.weight, std=(2 * stride[1] / (inputs * size[0] * size[1])) ** 0.5)
+    padding = (size[0] // 2, size[1] // 2)
+    layer = nn.ConvTranspose2d(inputs, outputs, size, stride, padding, (0, stride[1] - 1), bias=False)
+    taps_that_meet_a_pixel = inputs * size[0] * size[1] / stride[1]
+    nn.init.normal_(layer.weight, std=(2 / taps_that_meet_a_pixel) ** 0.5)
     return layer
 
 
 def _with_activations(layers: Sequence[nn.Module]) -> nn.Sequential:
-    return nn.Sequential(*(part for layer in layers for part in (layer, nn.PReLU(layer.out_channels, 0.1))))  # type: ignore[arg-type]
+    chain = nn.Sequential()
+    for layer in layers:
+        chain.extend([layer, nn.PReLU(layer.out_channels, _SLOPE)])  # type: ignore[arg-type]
+    return chain
