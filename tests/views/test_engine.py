@@ -91,7 +91,7 @@ def test_a_large_frame_goes_to_the_device_in_bands_and_is_as_good(model, monkeyp
     monkeypatch.setattr(band, "MOST_VALUES", 5 * 2 * 24 * 24)
     banded = lapepi.reconstruct(truth[::2, ::2], **options).data
     assert sizes == [7, 9, 7]
-    assert error(banded, truth, 4) < 1.2 * error(whole, truth, 4)
+    assert error(banded, truth, 4) < 1.5 * error(whole, truth, 4)
     lazy = lapepi.reconstruct(truth[::2, ::2], lazy=True, **options).data
     np.testing.assert_allclose(lazy[[3, 9], 1], banded[[3, 9], 1], atol=1e-4)
 

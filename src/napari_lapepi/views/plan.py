@@ -31,8 +31,8 @@ class ErrorMaps(LightField):
     @classmethod
     def of(cls, field: LightField, errors: Array, name: str) -> "ErrorMaps":
         """`errors` has the shape of the field's data, without colour."""
-        changes = {"data": errors, "axes": field.axes.removesuffix("S"), "name": name}
-        return cls(**(vars(field) | changes | {"black_level": None, "uncertainty": None}))
+        maps = replace(field, data=errors, axes=field.axes.removesuffix("S"), name=name)
+        return cls(**vars(replace(maps, black_level=None, uncertainty=None)))
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,8 @@ class Settings(Validated):
 
     def overridden(self, **keywords: Any) -> Self:
         """A copy with those of a function's keywords that are not at their defaults. `model` has None for that."""
-        defaults = {name: field.default for name, field in type(self).model_fields.items()} | {"model": None}
+        defaults = {name: field.default for name, field in type(self).model_fields.items()}
+        defaults["model"] = None
         changes = {name: value for name, value in keywords.items() if not np.array_equal(value, defaults[name])}
         return type(self)(**(self.model_dump(exclude_unset=True) | changes))
 
