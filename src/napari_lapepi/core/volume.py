@@ -15,10 +15,10 @@ class Volume(Planes):
     """
 
     residual: float | None = None
-    """How much of the clearest frame the volume's projection fails to explain, noise aside: from 0 to about 1.
-
-    With several channels it is the largest. A preview has none yet.
-    """
+    """The difference between the clearest frame and its volume's projection, as a share of the frame (root mean
+    square). With several channels it is the largest. A preview has none yet."""
+    misfit: float | None = None
+    """The part of `residual` that is not noise. It is large if the optics or the depths do not fit the frame."""
     lateral_resolution: tuple[float, ...] = ()
     """For each plane, the full width at half maximum that the optics give a point there, in µm."""
     axial_resolution: tuple[float, ...] = ()
@@ -33,6 +33,7 @@ class Volume(Planes):
     def description(self) -> dict[str, Any]:
         return super().description() | {
             "residual": self.residual,
+            "misfit": self.misfit,
             "lateral_resolution": list(self.lateral_resolution),
             "axial_resolution": list(self.axial_resolution),
             "absorbing": self.absorbing,
@@ -42,6 +43,7 @@ class Volume(Planes):
     def _keywords(cls, description: dict[str, Any]) -> dict[str, Any]:
         return super()._keywords(description) | {
             "residual": description["residual"],
+            "misfit": description["misfit"],
             "lateral_resolution": tuple(description["lateral_resolution"]),
             "axial_resolution": tuple(description["axial_resolution"]),
             "absorbing": description["absorbing"],

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from ..compute.devices import computing
-from ..compute.memory import shrinking
+from ..compute.memory import fits_in_memory, shrinking
 from ..compute.progress import Progress
+from ..core.errors import TooLarge
 from .evidence import Sensor
 from .exposure import Exposure
-from .layout import MATRIX_BYTES, matrix_bytes
+from .grid import VoxelGrid
 from .projector import Projector
 from .solver import Estimate, Solver, Subset
-from .spread import PointSpread
-from .tiles import Tiling
+from .spread import Model, PointSpread
 
 _SUBSET_VIEWS = 14
 """A subset has at least so many groups of views: fewer disagree too much for momentum."""
@@ -38,43 +38,50 @@ class Channel:
 
     Parameters
     ----------
-    spread
-        With a guard plane before and after the planes that are wanted.
-    covered
-        (K, Y, X): the pixels that are evidence.
+    depths
+        With a guard plane before and after those that are wanted.
     """
 
-    def __init__(self, spread: PointSpread, exposure: Exposure, covered: NDArray, device: torch.device) -> None:
+    def __init__(self, model: Model, depths: NDArray, exposure: Exposure, device: torch.device) -> None:
         self._device = device
-        self._voxels = spread.voxels
-        # One view's optical density is the sum through the depth, where counts are the sum over a pixel's voxels too.
-        self._unit = spread.voxels**2 if exposure.absorbing else 1
-        self._lag = max(round(float(spread.resolution[:, 1].min()) / spread.pixel / 1.5), 1)
-        self._smoothing = _smoothing(spread)
-        most_frequencies = MATRIX_BYTES / matrix_bytes(1, *spread.kernels.shape[:2], spread.voxels)
-        self._tiling = Tiling.fastest(covered.shape[1:], spread.reach, most_frequencies)
+        self.exposure = exposure
+        self._grid = VoxelGrid(model, depths, exposure.covered.shape[1:])
+        if not fits_in_memory(2 * self._grid.matrix_bytes):  # the kernels take as much again
+            raise TooLarge(
+                f"{len(depths) - 2} planes to a depth of {np.abs(depths[1:-1]).max():g} need more than the free memory: "
+                "choose fewer planes or a narrower range, and check that it is in µm."
+            )
+        spreads = [PointSpread.of(replace(model, voxels=zone.voxels), depths[zone.planes]) for zone in self._grid.zones]
+        shares = spreads[-1].real_shares(exposure.brightness)
+        spreads = [spread.with_shares(shares) for spread in spreads]
+        resolution = np.empty((len(depths), 2))
+        for zone, spread in zip(self._grid.zones, spreads, strict=True):
+            resolution[zone.planes] = spread.resolution
+        self.resolution = resolution[1:-1]
+        # A view's optical density is the sum through the depth, where its counts are also the sum over a pixel.
+        self._unit = model.voxels**2 if exposure.absorbing else 1
+        self._lag = max(round(model.blur(0) / model.pixel / 1.5), 1)
 
-        parts = _dealt(spread.groups.offsets)
+        parts = _dealt(model.groups.offsets)
         order = np.concatenate(parts)
-        ends = np.cumsum([len(part) for part in parts])
+        ends = np.cumsum([len(part) for part in parts]).tolist()
         with computing():
-            coverage = torch.from_numpy(covered[order, None].astype(np.float32)).to(device)
+            coverage = torch.from_numpy(exposure.covered[None, order].astype(np.float32)).to(device)
             subsets = [
-                Subset(
-                    slice(end - len(part), end), Projector(spread.kernels[part], spread.voxels, self._tiling, device)
-                )
-                for part, end in zip(parts, ends.tolist(), strict=True)
+                Subset(slice(end - len(part), end), Projector(self._grid, spreads, part, device))
+                for part, end in zip(parts, ends, strict=True)
             ]
-            self._solver = Solver(subsets, coverage)
-            self._sensor = Sensor(spread.groups.members[order], spread.shares[order], exposure, coverage)
+            self._solver = Solver(self._grid, subsets, coverage)
+            self._sensor = Sensor(model.groups.members[order], shares[order], exposure, coverage)
         self.passes = 0
         self.residual = 0.0
+        self.misfit = 0.0
 
     @property
     def batch(self) -> int:
         """How many frames are best computed together."""
         budget = _BATCH_VOXELS["cpu" if self._device.type == "cpu" else "gpu"]
-        return max(budget // self._solver.step.numel(), 1)
+        return max(budget // self._grid.size, 1)
 
     def settle(
         self, frames: NDArray, passes: int | None, progress: Progress, preview: Callable[[NDArray], None] | None
@@ -87,7 +94,7 @@ class Channel:
         misfits = []
         while len(misfits) < most:
             with computing():
-                misfits.append(float(estimate.run_pass().sum()))
+                misfits.append(float(estimate.run_pass()))
                 so_far = self._finished(estimate) if preview else None
             if preview and so_far is not None:
                 preview(so_far)
@@ -97,7 +104,7 @@ class Channel:
         self.passes = len(misfits)
         self.misfits = misfits
         with computing():
-            self.residual = _residual(estimate.errors(), estimate.evidence.counts, self._lag)
+            self.residual, self.misfit = _residuals(estimate.errors(), estimate.evidence.counts, self._lag)
             return self._finished(estimate)
 
     def volumes(self, frames: NDArray) -> NDArray[np.float32]:
@@ -117,17 +124,9 @@ class Channel:
         return self._finished(estimate)
 
     def _finished(self, estimate: Estimate) -> NDArray[np.float32]:
-        """(B, Z, Y, X) in the camera's counts, without the margin and the guard planes."""
-        reach = self._tiling.reach
-        height, width = self._tiling.shape
-        guard = self._voxels**2
-        layers = estimate.volume()[guard:-guard, :, reach : reach + height, reach : reach + width]
-        layers = layers * (estimate.evidence.scale * self._unit)
-        volume = functional.pixel_shuffle(layers.transpose(0, 1), self._voxels)
-        for plane, share in enumerate(self._smoothing[1:-1].tolist()):
-            if share:
-                volume[:, plane].lerp_(_over_a_pixel(volume[:, plane], self._voxels), share)
-        return volume.cpu().numpy()
+        """(B, Z, Y, X) in the camera's counts."""
+        planes = self._grid.planes(estimate.volume())
+        return planes.mul_(estimate.evidence.scale * self._unit).cpu().numpy()
 
 
 def _dealt(offsets: NDArray) -> list[NDArray[np.intp]]:
@@ -145,28 +144,13 @@ def _has_settled(misfits: list[float], subsets: int) -> bool:
     return misfits[-1] >= misfits[-1 - back] * (1 - _WORTHWHILE) ** (back * subsets)
 
 
-def _residual(errors: Tensor, counts: Tensor, lag: int) -> float:
-    """The root of the errors' power over the signal's. Noise is left out: it differs between pixels `lag` apart."""
+def _residuals(errors: Tensor, counts: Tensor, lag: int) -> tuple[float, float]:
+    """`Volume.residual` and `Volume.misfit`. Noise is what differs between pixels that lie `lag` apart."""
+    power = float(counts.square().sum())
+    if not power:
+        return 0.0, 0.0
+    unexplained = float(errors.square().sum())
     down = (errors[..., lag:, :] * errors[..., :-lag, :]).sum()
     across = (errors[..., lag:] * errors[..., :-lag]).sum()
     systematic = max(float(down + across) / 2, 0)
-    noise = float(errors.square().sum()) - systematic
-    signal = float(counts.square().sum()) - noise
-    return math.sqrt(systematic / signal) if signal > systematic else float(systematic > 0)
-
-
-def _smoothing(spread: PointSpread) -> NDArray[np.float64]:
-    """(Z,): from 0 to 1, how far each plane is to be averaged over the width of a pixel.
-
-    Near the native focal plane all views sample the same places, so nothing tells the voxels under a lenslet apart,
-    and they would settle into a grid (Stefanoiu et al. 2019).
-    """
-    return np.clip(2 - 4 * spread.parallax, 0, 1) * (spread.voxels > 1)
-
-
-def _over_a_pixel(planes: Tensor, voxels: int) -> Tensor:
-    """(B, Y, X) planes, averaged over a box of 2 or 3 voxels, which removes every pattern of that period."""
-    side = (1 - 1 / voxels) / 2
-    padded = functional.pad(planes[:, None], (1, 1, 1, 1), mode="replicate")[:, 0]
-    rows = side * (padded[:, :-2] + padded[:, 2:]) + padded[:, 1:-1] / voxels
-    return side * (rows[..., :-2] + rows[..., 2:]) + rows[..., 1:-1] / voxels
+    return math.sqrt(unexplained / power), math.sqrt(systematic / power)

@@ -29,13 +29,13 @@ class Evidence:
     """A batch of B frames, each scaled so that its mean pixel is 1."""
 
     counts: Tensor
-    """(K, B, Y, X)."""
+    """(B, K, Y, X)."""
     saturated: Tensor
-    """(K, B, Y, X): where the true counts may be higher."""
+    """(B, K, Y, X): where the true counts may be higher."""
     pedestal: Tensor
-    """(K, B, 1, 1): what is added to both the counts and the projection before one is divided by the other."""
+    """(B, K, 1, 1): what is added to both the counts and the projection before one is divided by the other."""
     scale: Tensor
-    """(B, 1, 1): the camera's counts for one of `counts`."""
+    """(B, 1, 1, 1): the camera's counts for one of `counts`."""
 
 
 class Sensor:
@@ -48,13 +48,13 @@ class Sensor:
     shares
         (K,), as in `PointSpread`.
     coverage
-        (K, 1, Y, X): 1 where a pixel is evidence, and else 0. It is on the device to use.
+        (1, K, Y, X): 1 where a pixel is evidence, and else 0. It is on the device to use.
     """
 
     def __init__(self, members: NDArray, shares: NDArray, exposure: Exposure, coverage: Tensor) -> None:
         self._members = coverage.new_tensor(members).flatten(1)
-        self._sizes = self._members.sum(1).view(-1, 1, 1, 1)
-        self._shares = coverage.new_tensor(shares).view(-1, 1, 1, 1)
+        self._sizes = self._members.sum(1).view(-1, 1, 1)
+        self._shares = coverage.new_tensor(shares).view(-1, 1, 1)
         self._exposure = exposure
         self._coverage = coverage
 
@@ -69,7 +69,7 @@ class Sensor:
             saturated = torch.zeros_like(saturated)
         counts, hot = self._without_hot_pixels(counts)
 
-        scale = (counts.clamp(min=0).sum((0, 2, 3)) / self._coverage.sum()).view(-1, 1, 1)
+        scale = counts.clamp(min=0).sum((1, 2, 3), keepdim=True) / self._coverage.sum()
         counts = counts / scale.clamp(min=torch.finfo(scale.dtype).tiny)
         below = counts.clamp(max=0)
         noise = (below.square().sum((2, 3), keepdim=True) / (below < 0).sum((2, 3), keepdim=True).clamp(min=1)).sqrt()
@@ -77,9 +77,9 @@ class Sensor:
         return Evidence(torch.maximum(counts, -pedestal), saturated & ~hot, pedestal, scale)
 
     def _merged(self, views: Tensor) -> Tensor:
-        """Sum (B, V, U, Y, X) views into (K, B, Y, X)."""
+        """Sum (B, V, U, Y, X) views into (B, K, Y, X)."""
         sums = self._members @ views.flatten(3).flatten(1, 2)
-        return sums.transpose(0, 1).unflatten(2, views.shape[3:]).contiguous()
+        return sums.unflatten(2, views.shape[3:])
 
     def _optical_density(self, counts: Tensor) -> Tensor:
         """−log₁₀ of the transmission. Most of a bright field is clear, so its median stands for the lamp."""
@@ -100,7 +100,7 @@ class Sensor:
         beside = torch.maximum(torch.minimum(above, below), torch.minimum(left, right))
         rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
         nearby = torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
-        elsewhere = (nearby.sum(0) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
-        harmless = _HARMLESS * beside.amax((0, 2, 3), keepdim=True)
+        elsewhere = (nearby.sum(1, keepdim=True) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
+        harmless = _HARMLESS * beside.amax((1, 2, 3), keepdim=True)
         hot = counts > _HOT * (torch.maximum(beside, elsewhere).clamp(min=0) + harmless)
         return torch.where(hot, beside, counts), hot

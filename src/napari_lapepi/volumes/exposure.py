@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..core.arrays import Mask
+from .groups import ViewGroups
+
 Contrast = Literal["auto", "fluorescence", "absorption"]
 
 _DARKEST = 5
@@ -21,23 +24,34 @@ _DETAIL = 15
 
 @dataclass(frozen=True)
 class Exposure:
+    """What one frame showed about all frames of a channel, in K groups of views."""
+
     black_level: float
     """The counts of one view's pixel without light."""
     absorbing: bool
     """Whether the specimen is dark on a bright field."""
+    covered: Mask
+    """(K, Y, X): the pixels that are evidence."""
+    brightness: NDArray[np.floating]
+    """(K,): the light in an average pixel of each group."""
 
 
 def exposure_of(
-    views: NDArray, covered: NDArray, central: int, black_level: float | None, contrast: Contrast
+    frame: NDArray, groups: ViewGroups, coverage: Mask | None, black_level: float | None, contrast: Contrast
 ) -> Exposure:
-    """Settle what was not stated, from (K, Y, X) views with a mask of their valid pixels and the most central's index."""
+    """Measure what was not stated on a (V, U, Y, X) frame. `coverage` has its valid pixels, unless all are."""
+    sizes = groups.counts[:, None, None]
+    views = groups.merged(frame) / sizes
+    covered = np.ones(views.shape, bool) if coverage is None else groups.merged(coverage) == sizes
     absorbing = contrast == "absorption"
     if contrast == "auto":
+        central = np.linalg.norm(groups.offsets, axis=1).argmin()
         absorbing = _is_bright_field(views[central], covered[central], black_level or 0)
-    if black_level is None and not absorbing:
+    if black_level is None:
         smooth = ndimage.uniform_filter(views, 5, axes=(1, 2))
-        black_level = float(np.percentile(smooth[covered], _DARKEST))
-    return Exposure(black_level or 0.0, absorbing)
+        black_level = 0.0 if absorbing else float(np.percentile(smooth[covered], _DARKEST))
+    light = ((views - black_level) * sizes * covered).sum((1, 2))
+    return Exposure(black_level, absorbing, covered, light / np.maximum(covered.sum((1, 2)), 1))
 
 
 def _is_bright_field(view: NDArray, covered: NDArray, black_level: float) -> bool:

@@ -6,16 +6,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..compute.memory import fits_in_memory, size_in_words
-from ..core.errors import TooLarge
 from ..core.lightfield import LightField
 from ..depth.rays import rays_of
 from ..depth.span import specimen_span
 from .planes import PlaneSettings
 from .spread import BeadFrames, Model, bead_model, optical_model
 
-MATRIX_BYTES = 1.5e9
-"""The operator is kept within this by smaller tiles, and then by wider voxels, so that a laptop can hold it."""
 _PLANES_IN_FOCUS = 3
 """By default so many planes lie within the depth of field, since deconvolution sharpens it about as many times."""
 _MOST_PLANES = 101
@@ -49,13 +45,8 @@ def layout_of(field: LightField, settings: PlaneSettings, psf: BeadFrames | None
             unit = "px"
     guard = _GUARD * max(model.depth_of_field for model in models)
     guarded = settings.sign * np.concatenate([depths[:1] - guard, depths, depths[-1:] + guard])
-    voxels = min(_affordable_voxels(model, guarded) for model in models)
+    voxels = max(model.voxels for model in models)
     return Layout(depths, unit, guarded, [replace(model, voxels=voxels) for model in models])
-
-
-def matrix_bytes(frequencies: float, views: int, planes: int, voxels: int) -> float:
-    """The memory of an operator whose tiles have so many frequencies."""
-    return frequencies * views * planes * voxels**2 * np.dtype(np.complex64).itemsize
 
 
 def _specimen_depths(
@@ -84,18 +75,3 @@ def _bead_and_depths(field: LightField, settings: PlaneSettings, psf: BeadFrames
     if settings.start is not None:
         model = model.of(model.bead, np.sort(settings.sign * depths), model.groups, model.pixel)
     return model, depths
-
-
-def _affordable_voxels(model: Model, depths: NDArray) -> int:
-    """The most voxels across a pixel with which the operator stays small. Deep volumes are blurred in any case."""
-    smallest_tile = 3 * model.reach(depths) + 8
-    for voxels in range(model.voxels, 0, -1):
-        size = matrix_bytes(smallest_tile**2 / 2, len(model.slopes), len(depths), voxels)
-        if size <= MATRIX_BYTES:
-            return voxels
-    if not fits_in_memory(2 * size):  # the kernels take as much again
-        raise TooLarge(
-            f"{len(depths) - 2} planes to a depth of {np.abs(depths[1:-1]).max():g} need {size_in_words(2 * size)}, "
-            "more than the free memory: choose fewer planes or a narrower range, and check that it is in µm."
-        )
-    return 1

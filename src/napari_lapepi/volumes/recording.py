@@ -17,18 +17,15 @@ from ..core.arrays import Array
 from ..core.errors import TooLarge
 from ..core.lightfield import LightField
 from ..core.volume import Volume
+from ..io.cutting import coverage
 from .channel import Channel
-from .exposure import Exposure, exposure_of
+from .exposure import exposure_of
 from .layout import Layout
 from .settings import DeconvolveSettings
-from .spread import Model, PointSpread
+from .spread import Model
 from .trust import notes_on
 
 Preview = Callable[[Volume], None]
-
-
-def coverage(field):
-    return None
 
 
 class Recording:
@@ -43,8 +40,6 @@ class Recording:
         height, width, *colours = field.view_shape
         self._shape = (len(layout.depths), height * self._voxels, width * self._voxels, *colours)
         self._channels: list[Channel] = []
-        self._exposures: list[Exposure] = []
-        self._resolutions: list[NDArray] = []
         self._settled: dict[tuple[int, int], NDArray] = {}
 
     @property
@@ -61,24 +56,12 @@ class Recording:
         field = self._field.at(C=index)
         time = frames_with_signal(field, 1)[0][0] if "T" in field.axes else 0
         frames = self._frames(index, range(time, time + 1))
-        groups = model.groups
-        valid = coverage(field)
-        covered = np.ones((len(groups.counts), *field.view_shape[:2]), bool)
-        if valid is not None:
-            covered = groups.merged(valid) == groups.counts[:, None, None]
-
-        views = groups.merged(frames).mean(0) / groups.counts[:, None, None]
         black_level = self._settings.black_level
         if black_level is None and field.black_level:
             black_level = field.black_level[0]
-        central = int(np.linalg.norm(groups.offsets, axis=1).argmin())
-        exposure = exposure_of(views, covered, central, black_level, self._settings.contrast)
-        brightness = ((views - exposure.black_level) * covered).sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
-        spread = PointSpread.of(model, self._layout.guarded).balanced(brightness * groups.counts)
-        channel = Channel(spread, exposure, covered, self._device)
+        exposure = exposure_of(frames.mean(0), model.groups, coverage(field), black_level, self._settings.contrast)
+        channel = Channel(model, self._layout.guarded, exposure, self._device)
         self._channels.append(channel)
-        self._exposures.append(exposure)
-        self._resolutions.append(spread.resolution[1:-1])
 
         def show(volumes: NDArray) -> None:
             if preview:
@@ -93,12 +76,12 @@ class Recording:
         volume = replace(
             self._volume(data.reshape(self._field.leading + self._shape), self._field),
             residual=max(channel.residual for channel in self._channels),
+            misfit=max(channel.misfit for channel in self._channels),
         )
-        passes = [channel.passes for channel in self._channels]
-        return replace(volume, notes=notes_on(volume, self._field, self._exposures, passes))
+        return replace(volume, notes=notes_on(volume, self._field, self._channels))
 
     def _volume(self, data: Array, field: LightField) -> Volume:
-        axial, lateral = np.max(self._resolutions, axis=0).T
+        axial, lateral = np.max([channel.resolution for channel in self._channels], axis=0).T
         # The first voxel's centre lies before the first pixel's.
         top, left = (at * self._voxels - (self._voxels - 1) / 2 for at in field.corner)
         finer = {"pixel_size": field.pixel_size and field.pixel_size / self._voxels, "corner": (top, left)}
@@ -110,7 +93,7 @@ class Recording:
             unit=self._layout.unit,
             lateral_resolution=tuple(lateral.tolist()),
             axial_resolution=tuple(axial.tolist()),
-            absorbing=all(exposure.absorbing for exposure in self._exposures),
+            absorbing=all(channel.exposure.absorbing for channel in self._channels),
             settings=self._settings.model_dump(mode="json") | {"device": str(self._device)},
             **(field.inherited() | finer),
         )

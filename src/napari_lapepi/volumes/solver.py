@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from .evidence import Evidence
+from .grid import VoxelGrid
 from .projector import Projector
 
 _MOMENTUM = 0.9
 _WEAKEST_SIGHT = 0.05
-"""Voxels outside the field that the views see less than this, beside a typical one, change more slowly."""
+"""Voxels outside the field that the views see less than this, beside one within, change more slowly."""
 _LEAST_FACTOR = 0.05
 """One subset dims a voxel to no less than this share, so that its noise cannot wipe the voxel out."""
 _MOST_GROWTH = 4.0
@@ -32,19 +33,29 @@ class Subset:
 
 
 class Solver:
-    """What all frames of a recording share. `coverage` is (K, 1, Y, X): 1 where a pixel is evidence, and else 0."""
+    """What all frames of a recording share.
 
-    def __init__(self, subsets: list[Subset], coverage: Tensor) -> None:
+    Parameters
+    ----------
+    coverage
+        (1, K, Y, X): 1 where a pixel is evidence, and else 0. It is on the device to use.
+    """
+
+    def __init__(self, grid: VoxelGrid, subsets: list[Subset], coverage: Tensor) -> None:
+        self.grid = grid
         self.subsets = subsets
         self.coverage = coverage
         # Dividing by the most that any subset sees of a voxel keeps unequal subsets from overshooting (Byrne 1998).
-        sight = subsets[0].projector.new_volume(1)
-        self.total_sight = coverage.new_zeros(())
+        sight = coverage.new_zeros(1, grid.size)
+        total = coverage.new_zeros(())
         for subset in subsets:
-            seen = subset.projector.adjoint(coverage[subset.views], torch.zeros_like(sight))
-            self.total_sight += seen.sum()
+            seen = subset.projector.adjoint(coverage[:, subset.views], torch.zeros_like(sight))
+            total += seen.sum()
             torch.maximum(sight, seen, out=sight)
-        self.step = 1 / torch.maximum(sight, _WEAKEST_SIGHT * sight.mean())
+        for layers in grid.layers(sight):
+            layers.clamp_(min=_WEAKEST_SIGHT * layers.amax())
+        self.step = sight.reciprocal_()
+        self.even_glow = coverage.sum() / total
 
 
 class Estimate:
@@ -54,14 +65,13 @@ class Estimate:
         self._solver = solver
         self.evidence = evidence
         # The volume is kept one step of momentum ahead of the estimate itself.
-        self._ahead = solver.subsets[0].projector.new_volume(evidence.counts.shape[1])
-        self._ahead += solver.coverage.sum() / solver.total_sight
+        self._ahead = solver.even_glow.repeat(len(evidence.counts), solver.grid.size)
         self._velocity = torch.zeros_like(self._ahead)
         self._change = torch.zeros_like(self._ahead)
 
     def run_pass(self) -> Tensor:
-        """Update the volumes from every subset in turn. Returns the (B,) misfit that the updates met."""
-        return torch.stack([self._update(subset) for subset in self._solver.subsets]).sum(0)
+        """Update the volumes from every subset in turn. Returns the misfit that the updates met on their way."""
+        return torch.stack([self._update(subset) for subset in self._solver.subsets]).sum()
 
     def _update(self, subset: Subset) -> Tensor:
         error, expected = self._compare(subset, self._ahead)
@@ -70,22 +80,22 @@ class Estimate:
         torch.add(change, self._velocity, alpha=_MOMENTUM, out=self._velocity)
         change.add_(self._velocity, alpha=_MOMENTUM).clamp_(max=_MOST_GROWTH).exp_()
         self._ahead.mul_(change).clamp_(min=_FAINTEST)
-        return (error.square() / (expected + error / 2)).sum((0, 2, 3))
+        return (error.square() / (expected + error / 2)).sum()
 
     def _compare(self, subset: Subset, volume: Tensor) -> tuple[Tensor, Tensor]:
         """By how much the counts exceed a volume's projection, and that projection on its pedestal."""
         evidence = self.evidence
         projection = subset.projector.forward(volume).clamp(min=0)
-        error = evidence.counts[subset.views] - projection
+        error = evidence.counts[:, subset.views] - projection
         # A saturated pixel says only that there was at least this much light.
-        error = torch.where(evidence.saturated[subset.views], error.clamp(min=0), error)
-        return error * self._solver.coverage[subset.views], projection + evidence.pedestal[subset.views]
+        error = torch.where(evidence.saturated[:, subset.views], error.clamp(min=0), error)
+        return error * self._solver.coverage[:, subset.views], projection + evidence.pedestal[:, subset.views]
 
     def volume(self) -> Tensor:
-        """The volumes so far, as `Projector` lays them out, in the unit of `Evidence.counts`."""
-        return self._ahead * (-_MOMENTUM * self._velocity).exp_()
+        """The volumes so far, as `VoxelGrid` holds them, in the unit of `Evidence.counts`."""
+        return (-_MOMENTUM * self._velocity).exp_().mul_(self._ahead)
 
     def errors(self) -> Tensor:
-        """(K, B, Y, X): the counts less the projection of the volumes so far."""
+        """(B, K, Y, X): the counts less the projection of the volumes so far."""
         volume = self.volume()
-        return torch.cat([self._compare(subset, volume)[0] for subset in self._solver.subsets])
+        return torch.cat([self._compare(subset, volume)[0] for subset in self._solver.subsets], dim=1)

@@ -53,7 +53,7 @@ class Tiling:
         return self.count[0] * self.step[0] + 2 * self.reach, self.count[1] * self.step[1] + 2 * self.reach
 
     def windows(self, volume: Tensor) -> Tensor:
-        """The (N, B, rows, columns, height, width) tiles of an (N, B, Y, X) volume, which share its memory."""
+        """The (B, N, rows, columns, height, width) tiles of a (B, N, Y, X) volume, which share its memory."""
         return volume.unfold(2, self.size[0], self.step[0]).unfold(3, self.size[1], self.step[1])
 
     def add(self, windows: Tensor, tiles: Tensor) -> None:
@@ -65,7 +65,7 @@ class Tiling:
                 windows[:, :, row::down, column::across].add_(tiles[:, :, row::down, column::across])
 
     def split(self, views: Tensor) -> Tensor:
-        """The tiles of (K, B, Y, X) views, each filled up with zeros to the size of the transform."""
+        """The tiles of (B, K, Y, X) views, each filled up with zeros to the size of the transform."""
         height, width = self.step
         below = self.count[0] * height - self.shape[0]
         beside = self.count[1] * width - self.shape[1]

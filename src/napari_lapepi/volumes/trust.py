@@ -5,7 +5,7 @@ import numpy as np
 from ..core.lightfield import LightField
 from ..core.optics import Optics
 from ..core.volume import Volume
-from .exposure import Exposure
+from .channel import Channel
 from .groups import views_per_lenslet
 
 POOR_FIT = 0.25
@@ -14,20 +14,25 @@ _PUPIL_RANGE = (0.7, 1.15)
 """Real pupils are often a little smaller than stated, and never much larger."""
 
 
-def notes_on(volume: Volume, field: LightField, exposures: list[Exposure], passes: list[int]) -> tuple[str, ...]:
+def notes_on(volume: Volume, field: LightField, channels: list[Channel]) -> tuple[str, ...]:
     """The sentences of a finished volume's `notes`."""
     notes = []
-    for exposure, count, name in zip(exposures, passes, _channel_prefixes(field), strict=True):
+    for channel, name in zip(channels, _channel_prefixes(field), strict=True):
+        exposure = channel.exposure
         meaning = "optical density of an absorbing specimen" if exposure.absorbing else "fluorescence"
-        notes.append(f"{name}{count} passes, as {meaning}, with a black level of {exposure.black_level:.4g} counts.")
+        notes.append(
+            f"{name}{channel.passes} passes, as {meaning}, with a black level of {exposure.black_level:.4g} counts."
+        )
     if volume.pixel_size:
         notes.append(
             f"The optics resolve {_range(volume.lateral_resolution)} µm sideways and "
             f"{_range(volume.axial_resolution)} {volume.unit} in depth; voxels are {volume.pixel_size:.3g} µm wide."
         )
-    residual = volume.residual or 0
-    notes.append(f"The residual between the frame and the volume's projection is {residual:.0%}, noise aside.")
-    if residual > POOR_FIT:
+    notes.append(
+        f"The residual between the frame and the volume's projection is {volume.residual:.0%}, "
+        f"and {volume.misfit:.0%} without the noise."
+    )
+    if volume.misfit and volume.misfit > POOR_FIT:
         notes.append(
             "Do not trust this volume: with so large a residual, the optics do not fit the frame, or the specimen "
             "lies outside the depths. Check the optics, the lenslet grid and the range of depths."

@@ -9,6 +9,7 @@ from ...core.arrays import Array
 from ...core.errors import LapepiError
 from ...core.lightfield import LightField
 from ...core.optics import CameraOptics, FourierOptics
+from ...io.cutting import views_like
 from ..groups import ViewGroups, view_groups
 from .beads import Bead, BeadModel
 from .kernels import PointSpread
@@ -64,8 +65,6 @@ def bead_model(
     field: LightField, psf: BeadFrames, depths: NDArray | None, groups: ViewGroups | None = None
 ) -> BeadModel:
     """The model that a bead's frames give. Without their depths, those follow from its parallax."""
-    from ...io.cutting import views_like
-
     groups = groups or view_groups(field)
     frames = views_like(field, psf)
     if frames.ndim == 6:  # colour

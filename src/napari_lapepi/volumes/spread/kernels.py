@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..groups import ViewGroups
-from .model import Model, centred
+from .model import Model
 
 _MOST_GAIN = 3.0
 """A view may be this many times brighter or dimmer than the optics predict. More means that they do not fit."""
@@ -55,7 +55,16 @@ class PointSpread:
         return self.kernels.sum((2, 3)).mean(1) / self.voxels**2
 
     def balanced(self, brightness: NDArray) -> Self:
-        """With the light divided among the groups as it really is, given the (K,) sums of a frame's groups.
+        """With the light divided among the groups as it really is, given the (K,) sums of a frame's groups."""
+        return self.with_shares(self.real_shares(brightness))
+
+    def with_shares(self, shares: NDArray) -> Self:
+        """With the light divided among the groups in these (K,) shares."""
+        gains = shares / np.maximum(self.shares, np.finfo(np.float32).tiny)
+        return replace(self, kernels=self.kernels * gains.astype(np.float32)[:, None, None, None])
+
+    def real_shares(self, brightness: NDArray) -> NDArray[np.float64]:
+        """(K,): `shares`, corrected by the sums of a frame's groups.
 
         No objective is as bright at its rim as in theory, and a volume would make up for that with a grid of dots
         near the native focal plane. A specimen at the field's edge is lost from the views on one side, so each
@@ -68,21 +77,9 @@ class PointSpread:
         gains = np.array([np.percentile(ratios[ring], 60) for ring in on_ring])
         typical = np.quantile(gains, 0.5, weights=shares, method="inverted_cdf")
         if not typical > 0:
-            return self
+            return shares.astype(np.float64)
         gains = np.clip(gains / typical, 1 / _MOST_GAIN, _MOST_GAIN)
-        gains /= gains @ shares
-        return replace(self, kernels=self.kernels * gains.astype(np.float32)[:, None, None, None])
-
-    @property
-    def parallax(self) -> NDArray[np.float64]:
-        """(Z,): by how many pixels the views disagree about a point's place (root mean square)."""
-        places = centred(self.kernels.shape[-1]) / self.voxels
-        light = self.kernels.sum((2, 3))
-        moments = np.stack([self.kernels.sum(3) @ places, self.kernels.sum(2) @ places], -1)
-        centres = moments / np.maximum(light, np.finfo(np.float32).tiny)[..., None]
-        weights = light / light.sum(0)
-        apart = centres - np.einsum("kz,kza->za", weights, centres)
-        return np.sqrt(np.einsum("kz,kza->z", weights, apart**2))
+        return gains * shares / (gains @ shares)
 
     @property
     def resolution(self) -> NDArray[np.float64]:
@@ -95,6 +92,8 @@ class PointSpread:
         power = np.einsum("kzyx,kzyx->kz", self.kernels, self.kernels)
         areas = np.square(light).sum(0) / power.sum(0)  # in voxels
         width = _WIDTH_OF_AREA * np.sqrt(areas) * self.pixel / self.voxels
-        sampling = self.pixel / np.minimum(1 + 2 * self.parallax, self.voxels)
+        typical_slope = np.linalg.norm(self.slopes.std(0))
+        parallax = np.abs(self.depths) * typical_slope / self.pixel
+        sampling = self.pixel / np.minimum(1 + 2 * parallax, self.voxels)
         lateral = np.maximum(width, sampling)
-        return np.stack([lateral / np.linalg.norm(self.slopes.std(0)), lateral], -1)
+        return np.stack([lateral / typical_slope, lateral], -1)

@@ -11,6 +11,8 @@ from ..groups import ViewGroups
 
 _MOST_VOXELS = 3
 """Across a pixel of the views. More add work, and hardly any detail."""
+_VOXELS_IN_A_BLUR = 2.8
+"""So many voxels across a point's image sample it finely enough to sharpen it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,15 @@ class Model(ABC):
     @property
     def depth_of_field(self) -> float:
         """The change of depth that moves a point in a typical view by its own width."""
-        return self.blur(0) / float(np.linalg.norm(self.slopes.std(0)))
+        return self.blur(0) / self.pixel / float(self.parallax(1))
+
+    def voxels_at(self, depth: float) -> int:
+        """How many voxels across a pixel are worth having at this depth: fewer where a point is more blurred."""
+        return min(math.ceil(_VOXELS_IN_A_BLUR * self.pixel / self.blur(depth)), self.voxels)
+
+    def parallax(self, depths: ArrayLike) -> NDArray[np.float64]:
+        """By how many pixels the views disagree about the place of a point at each depth (root mean square)."""
+        return np.abs(depths) * np.linalg.norm(self.slopes.std(0)) / self.pixel
 
     def tails(self, depth: float) -> float:
         """How far from a point's image its light is followed."""

@@ -1,0 +1,44 @@
+"""Taking the lenslets' grid out of deconvolved planes.
+
+A pattern that repeats under every lenslet only makes some views brighter than others. So wherever a real pupil is a
+little uneven, the solver makes up for it with such a pattern. And near the native focal plane, all views sample the
+same places, so that nothing tells the voxels under a lenslet apart (Stefanoiu et al. 2019).
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+_PARALLAX = (0.3, 0.7)
+"""A plane is averaged over a lenslet's width below the first parallax, in pixels, and not at all above the second."""
+_FAINTEST_PATTERN = 0.02
+"""Dividing by a pattern brightens no voxel by more than the inverse of this."""
+
+
+def without_grid(planes: Tensor, voxels: int, parallax: NDArray) -> Tensor:
+    """(B, Z, Y, X) positive planes, of 2 or 3 voxels across a pixel, with the same light but no grid."""
+    smooth = _over_a_pixel(planes, voxels)
+    # The pattern is what the same voxel has in common under 3 × 3 lenslets. Bright parts count more, but not alone.
+    weights = smooth.sqrt()
+    pattern = _with_neighbours(planes / weights, voxels, 1 / 3) / _with_neighbours(weights, voxels, 1 / 3)
+    even = planes / pattern.clamp(min=_FAINTEST_PATTERN)
+    even *= _over_a_pixel(smooth / _over_a_pixel(even, voxels), voxels)  # gives each place its light back
+    resolved = planes.new_tensor(np.interp(parallax, _PARALLAX, (0, 1)))
+    return torch.lerp(smooth, even, resolved.view(-1, 1, 1))
+
+
+def _over_a_pixel(planes: Tensor, voxels: int) -> Tensor:
+    """The mean over a box of 2 or 3 voxels, which removes every pattern of that period."""
+    return _with_neighbours(planes, 1, (1 - 1 / voxels) / 2)
+
+
+def _with_neighbours(planes: Tensor, distance: int, share: float) -> Tensor:
+    """Along both axes, mix each voxel with the two at this distance, which each get this share."""
+    padded = functional.pad(planes, (distance,) * 4, mode="replicate")
+    width = 2 * distance
+    beside = (padded[..., :-width, :] + padded[..., width:, :]).mul_(0.5)
+    rows = torch.lerp(padded[..., distance:-distance, :], beside, 2 * share)
+    beside = (rows[..., :-width] + rows[..., width:]).mul_(0.5)
+    return torch.lerp(rows[..., distance:-distance], beside, 2 * share)
