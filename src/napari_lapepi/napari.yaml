@@ -1,7 +1,7 @@
 name: napari-lapepi
 display_name: LapEPI light fields
 visibility: public
-categories: ["Image Processing", "IO", "Transformations", "Visualization"]
+categories: ["Image Processing", "IO", "Measurement", "Transformations", "Visualization"]
 contributions:
   commands:
     - id: napari-lapepi.read
@@ -14,32 +14,26 @@ contributions:
       title: Save the channels of a light field
       python_name: napari_lapepi.plugin.writer:write_layers
     - id: napari-lapepi.reconstruct
-      title: Reconstruct dense views now
-      python_name: napari_lapepi.plugin.commands:reconstruct_selected
+      title: Dense views of a light field
+      python_name: napari_lapepi.plugin.commands:dense_views_now
+    - id: napari-lapepi.deconvolve
+      title: Volume of a light field
+      python_name: napari_lapepi.plugin.commands:volume_now
     - id: napari-lapepi.panel
       title: Light fields
       python_name: napari_lapepi.plugin.widgets:Panel
-    - id: napari-lapepi.calibrate_widget
-      title: Calibrate lenslets
-      python_name: napari_lapepi.plugin.widgets:CalibrateWidget
-    - id: napari-lapepi.reconstruct_widget
-      title: Reconstruct
-      python_name: napari_lapepi.plugin.widgets:ReconstructWidget
-    - id: napari-lapepi.explore_widget
+    - id: napari-lapepi.explore
       title: Explore views
       python_name: napari_lapepi.plugin.widgets:ExploreWidget
-    - id: napari-lapepi.refocus_widget
-      title: Refocus
-      python_name: napari_lapepi.plugin.widgets:RefocusWidget
-    - id: napari-lapepi.depth_widget
-      title: Depth
-      python_name: napari_lapepi.plugin.widgets:DepthWidget
     - id: napari-lapepi.cell
       title: Simulated cell
       python_name: napari_lapepi.plugin.reader:cell_sample
     - id: napari-lapepi.beads
       title: Simulated beads
       python_name: napari_lapepi.plugin.reader:beads_sample
+    - id: napari-lapepi.recording
+      title: Simulated recording of neurons
+      python_name: napari_lapepi.plugin.reader:recording_sample
     - id: napari-lapepi.leaves
       title: Simulated leaves
       python_name: napari_lapepi.plugin.reader:leaves_sample
@@ -50,7 +44,22 @@ contributions:
     - command: napari-lapepi.read
       accepts_directories: true
       filename_patterns:
-        ["*.lf.tif", "*.tif", "*.tiff", "*.png", "*.jpg", "*.jpeg", "*.lfc", "*-lenslet.txt", "*-optics.txt", "*.calibration.json"]
+        - "*.lf.tif"
+        - "*.tif"
+        - "*.tiff"
+        - "*.png"
+        - "*.jpg"
+        - "*.jpeg"
+        - "*.bmp"
+        - "*.pgm"
+        - "*.ppm"
+        - "*.nd2"
+        - "*.czi"
+        - "*.zarr"
+        - "*.lfc"
+        - "*-lenslet.txt"
+        - "*-optics.txt"
+        - "*.calibration.json"
   writers:
     - command: napari-lapepi.write_layer
       display_name: Light field
@@ -62,12 +71,9 @@ contributions:
       filename_extensions: [".lf.tif"]
   widgets:
     - { command: napari-lapepi.panel, display_name: Light fields }
-    - { command: napari-lapepi.calibrate_widget, display_name: Calibrate lenslets }
-    - { command: napari-lapepi.reconstruct_widget, display_name: Reconstruct }
-    - { command: napari-lapepi.explore_widget, display_name: Explore views }
-    - { command: napari-lapepi.refocus_widget, display_name: Refocus }
-    - { command: napari-lapepi.depth_widget, display_name: Depth }
+    - { command: napari-lapepi.explore, display_name: Explore views }
   sample_data:
+    - { command: napari-lapepi.recording, key: recording, display_name: "Neurons firing, lenslet recording" }
     - { command: napari-lapepi.cell, key: cell, display_name: "Fluorescent cell, 5×5 views" }
     - { command: napari-lapepi.beads, key: beads, display_name: "Beads at NA 1.2, round pupil" }
     - { command: napari-lapepi.leaves, key: leaves, display_name: "Leaves, colour camera array" }
@@ -75,6 +81,4 @@ contributions:
   menus:
     napari/layers/transform:
       - command: napari-lapepi.reconstruct
-      - command: napari-lapepi.reconstruct_widget
-      - command: napari-lapepi.refocus_widget
-      - command: napari-lapepi.depth_widget
+      - command: napari-lapepi.deconvolve

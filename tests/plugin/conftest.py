@@ -1,50 +1,83 @@
 import os
 import sys
 
+import npe2
 import pytest
+from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog
 
+from napari_lapepi.plugin import microscopes
+from napari_lapepi.plugin.widgets import Panel
 from napari_lapepi.plugin.widgets.worker import Worker
+
+HAS_DISPLAY = sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+if not HAS_DISPLAY:
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    """Tests work in an empty folder, and never see the user's microscopes."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(microscopes, "user_config_path", lambda *names, **options: tmp_path / "config")
+    npe2.PluginManager.instance().discover()
 
 
 @pytest.fixture
-def viewer(qtbot, tmp_path, monkeypatch):
-    """A real window. Without a display, run the tests through run.py."""
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+def viewer():
+    """A viewer without a canvas, which is much quicker than a window."""
+    return ViewerModel()
+
+
+@pytest.fixture
+def window(qtbot):
+    """A real window, the size of a small laptop's screen."""
+    if not HAS_DISPLAY:
         pytest.skip("no display: python run.py test starts a virtual one")
     import napari
-    import npe2
 
-    monkeypatch.chdir(tmp_path)
-    npe2.PluginManager.instance().discover()
-    viewer = napari.Viewer()
-    yield viewer
-    if not getattr(viewer.window, "closed_by_test", False):
-        viewer.close()
+    window = napari.Viewer()
+    window.window.resize(1366, 740)
+    yield window
+    if not getattr(window.window, "closed_by_test", False):
+        window.close()
 
 
-class Driver:
-    """Works the panel as a user does."""
+class User:
+    """Works the panel by its controls, and waits for what they start."""
 
-    def __init__(self, viewer, qtbot, monkeypatch):
-        self.dock, self.panel = viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
-        self._qtbot, self._monkeypatch = qtbot, monkeypatch
+    def __init__(self, panel, qtbot, monkeypatch):
+        self.panel = panel
+        self._qtbot = qtbot
+        self._monkeypatch = monkeypatch
 
     def __getitem__(self, name):
-        step = self.panel.go_to(name)
+        """A tab by its title, or a step's form by its name."""
+        page = self.panel.go_to(name) if name.istitle() else self.panel.offer(name)
         self.settle()
-        return step
+        return page
+
+    @property
+    def tab(self):
+        return self.panel.tabs.tabText(self.panel.tabs.currentIndex())
 
     def settle(self):
         self._qtbot.wait(1)
-        self._qtbot.waitUntil(
-            lambda: not any(worker.busy for worker in self.panel.findChildren(Worker)), timeout=120_000
-        )
+        workers = self.panel.findChildren(Worker)
+        self._qtbot.waitUntil(lambda: not any(worker.busy for worker in workers), timeout=240_000)
 
-    def press(self, button, saving_as=None):
-        if saving_as:
-            self._monkeypatch.setattr(QFileDialog, "exec", lambda dialog: True)
-            self._monkeypatch.setattr(QFileDialog, "selectedFiles", lambda dialog: [str(saving_as)])
+    def fill(self, form, **values):
+        for name, value in values.items():
+            control = getattr(form[name], "line_edit", form[name])
+            control.value = str(value) if control.widget_type == "LineEdit" else value
+
+    def press(self, button, saving_as=None, choosing=()):
+        """`choosing` answers the dialogs that ask for an existing file or folder."""
+        answers = map(str, choosing)
+        self._monkeypatch.setattr(QFileDialog, "exec", lambda dialog: saving_as is not None)
+        self._monkeypatch.setattr(QFileDialog, "selectedFiles", lambda dialog: [str(saving_as)])
+        self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *arguments: next(answers))
+        self._monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *arguments: (next(answers), ""))
         assert button.enabled
         button.native.click()
         self.settle()
@@ -52,4 +85,15 @@ class Driver:
 
 @pytest.fixture
 def user(viewer, qtbot, monkeypatch):
-    return Driver(viewer, qtbot, monkeypatch)
+    panel = Panel(viewer)
+    qtbot.addWidget(panel)
+    panel.show()
+    return User(panel, qtbot, monkeypatch)
+
+
+@pytest.fixture
+def user_at_window(window, qtbot, monkeypatch):
+    dock, panel = window.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
+    user = User(panel, qtbot, monkeypatch)
+    user.dock = dock
+    return user

@@ -1,183 +1,150 @@
-"""Between our data and napari's layers.
+"""From any result to napari's layers.
 
-napari aligns axes from the right, so all our layers share one layout, (T, Z, V, U, Y, X), less the leading axes
-that they do not need. An axis that a layer lacks has length 1 and so large a scale that the layer shows
-wherever its slider stands. V and U count the views that were first read, so a dense layer lines up with its source.
+napari aligns axes from the right, so all our layers share one layout, (T, V, U, Z, Y, X), less the leading axes that
+they do not need. Z stands next to Y and X, because the 3D button shows the last three axes. An axis that a result
+lacks has length 1. V and U count the views that were first read, so dense views line up with their source.
 """
 
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from napari.layers import Image
 
-from ..calibration.survey import as_light_field
 from ..core.arrays import Array
-from ..core.depth_map import DepthMap
-from ..core.errors import LapepiError
 from ..core.lightfield import LightField
-from ..core.planes import FocalStack
-from ..core.result import Result
-from ..io import Hints
-from ..io.display import contrast_limits, field_limits
+from ..core.result import Quantity, Result
+from ..io.display import contrast_limits
 from ..io.stack import Stack
+from .cells import cell_layers
+from .links import KEY, Link, Origin, layout_of
 
-KEY = "napari-lapepi"
-LAYOUT = "TZVUYX"
-LayerData = tuple[Array, dict[str, Any], str]
+LayerData = tuple[Any, dict[str, Any], str]
 
-_EVERYWHERE = 1e5
+EVERYWHERE = 1e7
+"""With this scale on an axis of length 1, a layer shows wherever that axis's slider stands."""
+
 _TINTS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+_DEPTH_PERCENTILES = (2, 98)
+"""The ends of a depth map's colour scale, so that a few outliers do not flatten it."""
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How to read a layer's light field again, for scripts."""
-
-    source: str
-    hints: Hints
-
-
-@dataclass(frozen=True)
-class Link:
-    """What a layer shows. Kept in its metadata."""
-
-    item: Result | None
-    data: Array
-    channel: int = 0
-    origin: Origin | None = None
-
-    def __deepcopy__(self, memo: dict) -> "Link":  # a duplicated layer shares it, rather than copy gigabytes
-        return self
-
-
-def layers_for(item: Result, origin: Origin | None = None, visible: bool = True) -> list[LayerData]:
-    """One layer for each channel, and for each quantity of a depth map."""
+def layers_for(result: Result, origin: Origin | None = None) -> list[LayerData]:
+    """A layer for each channel and each quantity of a result and of its companions. The main one comes last."""
+    origin = origin or Origin()
+    if "N" in result.axes:
+        return cell_layers(result, origin)
     layers = []
-    channels = item.data.shape
-    for channel in range(count := channels[item.axes.index("C")] if "C" in item.axes else 1):
-        suffix = f" {item.channel_names[channel] if item.channel_names else f'channel {channel}'}" * (count > 1)
-        tint = (
-            {"colormap": _TINTS[channel % len(_TINTS)], "blending": "additive"}
-            if count > 1 and "S" not in item.axes
-            else {}
-        )
-        pick = tuple(channel if axis == "C" else slice(None) for axis in item.axes.removesuffix("Q"))
-        if isinstance(item, DepthMap):
-            shown = [(data[pick], looks | {"name": looks["name"] + suffix}) for data, looks in _depth_maps(item)]
-        else:
-            looks = {"name": item.name + suffix, "contrast_limits": _limits(item, channel)}
-            shown = [(item.data[pick], looks | tint)]
-        for data, looks in shown:
-            data, placement = _laid_out(item, data)
-            link = {"metadata": {KEY: Link(item, data, channel, origin)}}
-            layers.append((data, {"visible": visible} | placement | looks | link, "image"))
+    for companion in result.companions.values():
+        for data, options, kind in layers_for(companion, Origin(specimen=origin.specimen)):
+            layers.append((data, options | {"visible": False}, kind))
+    for index, main in _shown_quantities(result):
+        for channel in range(result.length("C")):
+            data, options, kind = _image_layer(result, index, channel, origin)
+            layers.append((data, options | {"visible": main}, kind))
     return layers
-
-
-def _limits(item: Result, channel: int) -> tuple[float, float]:
-    if isinstance(item, LightField):
-        return field_limits(item.at(C=channel))
-    middle = {"T": 0, "C": channel, "Z": item.length("Z") // 2}
-    return contrast_limits(np.asarray(item.data[tuple(middle.get(axis, slice(None)) for axis in item.axes)]))
-
-
-def heat_layers(maps: LightField, visible: bool = True, like: LightField | None = None) -> list[LayerData]:
-    """Error or uncertainty maps, which are zero in measured views, on the colour scale of `like`."""
-    reference = like or maps
-    view = tuple(np.argwhere(reference.lit & ~reference.measured)[:1].ravel()) or (0, 0)
-    top = contrast_limits(np.asarray(reference.data[(0,) * len(reference.leading) + view]))[1]
-    looks = {"colormap": "inferno", "contrast_limits": (0, top), "blending": "translucent"}
-    return [(data, options | looks, kind) for data, options, kind in layers_for(maps, visible=visible)]
 
 
 def plain_layer(stack: Stack, origin: Origin) -> LayerData:
     """Pictures that are not, or not yet, a light field."""
-    data, rgb = stack.array(), len(stack.plane_shape) == 3
-    options = {"name": stack.name, "rgb": rgb, "metadata": {KEY: Link(None, data, origin=origin)}}
-    return data, options | {"contrast_limits": contrast_limits(stack.plane(0, 0, 0))}, "image"
+    stack = stack.with_alpha or stack
+    data = stack.array()
+    options = {
+        "name": stack.name,
+        "rgb": len(stack.plane_shape) == 3,
+        "contrast_limits": contrast_limits(stack.plane(0, 0, 0)),
+        "metadata": {KEY: Link(origin, data=data)},
+    }
+    return data, options, "image"
 
 
-def _depth_maps(item: DepthMap) -> list[tuple[Array, dict[str, Any]]]:
-    depth, unit = (item.disparity, "px") if item.depth is None else (item.depth, "µm")
-    low, high = np.nanpercentile(depth, [2, 98]) if np.isfinite(depth).any() else (0, 0)
-    limits = (float(low), float(max(high, low + 1e-3)))
-    maps = [(item.confidence, {"name": f"{item.name} confidence", "contrast_limits": (0, 1), "visible": False})]
-    if np.any(item.inferred):
-        maps.append(
-            (
-                np.asarray(item.inferred, np.uint8),
-                {"name": f"{item.name} inferred", "contrast_limits": (0, 1), "visible": False},
-            )
-        )
-    return [
-        *maps,
-        (depth, {"name": f"{item.name} ({unit})", "colormap": "turbo", "contrast_limits": limits, "opacity": 0.7}),
-    ]
-
-
-def _laid_out(item: Result, data: Array) -> tuple[Array, dict[str, Any]]:
-    own = item.axes.replace("C", "").removesuffix("Q")
-    axes = LAYOUT[LAYOUT.index(own[0]) :]
-    length, interval = "um" if item.pixel_size else "pixel", item.frame_interval
-    units = {"T": "s" if interval else "pixel", "Z": length, "V": "pixel", "U": "pixel", "Y": length, "X": length}
-    steps = {"T": interval or 1, "Y": item.pixel_size or 1, "X": item.pixel_size or 1}
-    starts = dict.fromkeys(LAYOUT, 0.0)
-    if isinstance(item, LightField):
-        steps |= zip("VU", item.geometry.step, strict=True)
-        starts |= zip("VU", item.geometry.origin, strict=True)
-    elif isinstance(item, FocalStack) and len(item.depths) > 1:
-        steps["Z"], starts["Z"] = item.spacing, item.depths[0]
-    data = data[tuple(slice(None) if axis in own else None for axis in axes)]
-    return data, {
-        "rgb": own.endswith("S"),
-        "axis_labels": tuple(axes),
-        "scale": [steps.get(axis, _EVERYWHERE) for axis in axes],
-        "translate": [starts[axis] for axis in axes],
-        "units": [units[axis] for axis in axes],
+def placement_of(result: Result) -> dict[str, Any]:
+    """The keywords that put a result's layers in their place in the viewer."""
+    length = "um" if result.pixel_size else "pixel"
+    # Z takes the unit of Y and X even where it is a disparity: one clash of units switches all of napari's off.
+    units = {"T": "s" if result.frame_interval else "pixel", "V": "pixel", "U": "pixel"}
+    layout = layout_of(result)
+    scale = []
+    translate = []
+    for letter in layout:
+        axis = result.axis(letter)
+        if letter in result.axes:
+            scale.append(axis.step)
+            translate.append(float(axis.values[0]))
+        else:
+            # Thin along Z, or the 3D button would draw a beam. `sliders.py` widens it while Z is a slider.
+            scale.append(result.axis("X").step if letter == "Z" else EVERYWHERE)
+            translate.append(0.0)
+    return {
+        "axis_labels": tuple(layout),
+        "scale": scale,
+        "translate": translate,
+        "units": [units.get(letter, length) for letter in layout],
     }
 
 
-def link_of(layer: Any) -> Link | None:
-    link = layer.metadata.get(KEY)
-    return link if isinstance(link, Link) else None
+def _shown_quantities(result: Result) -> list[tuple[int, bool]]:
+    """The index of each quantity that gets a layer, and whether it is the main one, which comes last."""
+    roles = [quantity.role for quantity in result.quantities]
+    # Several depths are one map in several units, of which the last is the most physical.
+    depths = [index for index, role in enumerate(roles) if role == "depth"]
+    main = depths[-1] if depths else 0
+    others = [index for index in range(len(roles)) if index != main and index not in depths]
+    return [(index, index == main) for index in [*others, main]]
 
 
-def holds_views(layer: Any) -> bool:
-    """Whether a layer is one of our light fields, or a plain (V, U, Y, X) image."""
-    if not isinstance(layer, Image) or layer.multiscale:
-        return False
-    link = link_of(layer)
-    return isinstance(link.item, LightField) if link and link.item else layer.ndim == 4
+def _image_layer(result: Result, index: int, channel: int, origin: Origin) -> LayerData:
+    """One channel of one quantity."""
+    chosen = {"C": channel, "Q": index}
+    data = result.data[tuple(chosen.get(axis, slice(None)) for axis in result.axes)]
+    data = data[tuple(slice(None) if axis in result.axes else None for axis in layout_of(result))]
+
+    quantity = result.quantities[index]
+    options = placement_of(result) | _looks(quantity, _typical_pixels(result, chosen))
+    options["name"] = _name(result, quantity, channel)
+    options["rgb"] = result.rgb
+    options["projection_mode"] = "none"  # the slice is thick for the sake of cells, which must not blur a volume
+    options["metadata"] = {KEY: Link(origin, result, data, channel)}
+    if quantity.role == "light" and result.length("C") > 1 and not result.rgb:
+        options |= {"colormap": _TINTS[channel % len(_TINTS)], "blending": "additive"}
+    return data, options, "image"
 
 
-def is_source(layer: Any) -> bool:
-    """Whether a layer holds views that were not made here. Pressing Reconstruct twice then tries again on them."""
-    link = link_of(layer)
-    return holds_views(layer) and not (link and link.item and link.item.settings and not link.origin)
+def _name(result: Result, quantity: Quantity, channel: int) -> str:
+    words = [result.name]
+    if result.length("C") > 1:
+        words.append(result.channel_names[channel] if result.channel_names else f"channel {channel}")
+    if quantity.role == "depth":
+        words.append(f"({quantity.unit})")
+    elif "Q" in result.axes:
+        words.append(quantity.name)
+    return " ".join(words)
 
 
-def item_of(data: Array, state: dict[str, Any]) -> Result:
-    """What one layer shows now, given its data and its name, rgb and metadata."""
-    link = state["metadata"].get(KEY)
-    if not isinstance(link, Link) or link.item is None:
-        if data.ndim != 4 + bool(state["rgb"]):
-            raise LapepiError(f"The layer {state['name']} is not a grid of views: open it as a light field first.")
-        return replace(as_light_field(data), name=state["name"])
-    item = link.item
-    if isinstance(item, DepthMap):
-        return item
-    own = item.axes.replace("C", "")
-    if data.shape[: -2 - own.endswith("S")] != link.data.shape[: -2 - own.endswith("S")]:
-        raise LapepiError(f"The views of the layer {state['name']} were changed after it was opened: open it again.")
-    data = data[tuple(slice(None) if axis in own else 0 for axis in LAYOUT[LAYOUT.index(own[0]) :])]
-    extra = {"uncertainty": None} if isinstance(item, LightField) else {}
-    return replace(item, data=data, axes=own, channel_names=item.channel_names[link.channel :][:1], **extra)  # type: ignore[arg-type]
+def _typical_pixels(result: Result, chosen: dict[str, int]) -> Array:
+    """The pixels that set the contrast: the first time point and, of views, one that is lit."""
+    chosen = chosen | {"T": 0}
+    if isinstance(result, LightField):
+        chosen |= dict(zip("VU", typical_view(result), strict=True))
+    return result.data[tuple(chosen.get(axis, slice(None)) for axis in result.axes)]
 
 
-def whole_item(layer: Image) -> Result:
-    """What a layer is part of, with all its channels, unless its data was replaced."""
-    link = link_of(layer)
-    if link and link.item and layer.data is link.data:
-        return link.item
-    return item_of(layer.data, {"name": layer.name, "rgb": layer.rgb, "metadata": layer.metadata})
+def typical_view(field: LightField) -> tuple[int, int]:
+    """The view nearest to the centre that is measured or, in a map of errors, synthesized."""
+    is_error = field.quantities[0].role == "error"
+    views = np.argwhere(field.lit & (field.measured != is_error))
+    if not len(views):
+        return field.central_view
+    v, u = views[np.abs(views - field.central_view).sum(1).argmin()]
+    return int(v), int(u)
+
+
+def _looks(quantity: Quantity, pixels: Array) -> dict[str, Any]:
+    """The colours that suit a quantity."""
+    if quantity.role in ("share", "flag"):
+        return {"contrast_limits": (0, 1)}
+    values = np.asarray(pixels)
+    if quantity.role == "error":
+        return {"colormap": "inferno", "contrast_limits": (0, contrast_limits(values)[1])}
+    if quantity.role == "depth":
+        low, high = np.nanpercentile(values, _DEPTH_PERCENTILES) if np.isfinite(values).any() else (0, 0)
+        return {"colormap": "turbo", "contrast_limits": (float(low), float(max(high, low + 1e-3))), "opacity": 0.7}
+    return {"contrast_limits": contrast_limits(values)}

@@ -1,16 +1,30 @@
-"""Putting layers into a viewer, and finding out where in a light field the user is looking."""
+"""Putting layers into a viewer, keeping it in order, and finding out where the user is looking."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Image, Layer
+from napari.settings import get_settings
 from napari.viewer import ViewerModel
 
 from ..core.lightfield import LightField
-from .layers import LayerData, link_of
+from .cells import holds_cells
+from .layers import LayerData, typical_view
+from .links import linked_result
+from .sliders import label_sliders, narrow_sliders, stretch, thicken_slice
+
+_FOLLOWED: WeakSet[ViewerModel] = WeakSet()
+
+V_AXIS, U_AXIS, Z_AXIS, T_AXIS = -5, -4, -3, -6
+"""Where the sliders stand among the viewer's axes."""
 
 
 class Place(NamedTuple):
+    """Indices into a light field."""
+
     t: int
     v: int
     u: int
@@ -18,46 +32,118 @@ class Place(NamedTuple):
     x: int
 
 
-def show(viewer: ViewerModel, layers: list[LayerData]) -> list[Layer]:
-    """Add layers. The first light field in a viewer opens on its central view, since the corners are often dark."""
-    had_views = viewer.dims.ndim >= 4
-    had_depths = viewer.dims.ndim >= 5
-    added = [viewer.add_layer(Layer.create(*layer)) for layer in layers]
-    link = link_of(added[-1])
-    if link and isinstance(link.item, LightField):
-        if not had_views or not _within(viewer, added[-1]):
-            look_at(viewer, added[-1], *link.item.central_view)
-        if not isinstance(link.item.data, np.ndarray):
-            _slice_in_background(viewer)
-    elif added[-1].ndim >= 5 and not had_depths:
-        viewer.dims.set_point(viewer.dims.ndim - 5, float(added[-1].extent.world[:, -5].mean()))
-    return added
+def created(layers: Sequence[LayerData]) -> list[Layer]:
+    """Make layers that no viewer shows yet. That reads their first picture, so it belongs in a worker."""
+    return [Layer.create(*layer) for layer in layers]
+
+
+def show(viewer: ViewerModel, layers: Sequence[Layer]) -> list[Layer]:
+    """Add layers to a viewer."""
+    follow(viewer)
+    for layer in layers:
+        stretch(layer, viewer)
+        _slice_in_background(viewer, [*viewer.layers, layer])
+        viewer.add_layer(layer)
+    return list(layers)
+
+
+def follow(viewer: ViewerModel) -> None:
+    """From now on, look after our layers in this viewer, however they arrive."""
+    viewer = _unwrapped(viewer)
+    if viewer in _FOLLOWED:
+        return
+    _FOLLOWED.add(viewer)
+    viewer.layers.events.inserted.connect(partial(_arrived, viewer))
+    viewer.layers.events.removed.connect(partial(_left, viewer))
+    for event in (viewer.dims.events.ndisplay, viewer.dims.events.order):
+        event.connect(lambda event: _stretch_all(viewer))
+    for event in (viewer.dims.events.point, viewer.dims.events.axis_labels, viewer.dims.events.range):
+        event.connect(lambda event: label_sliders(viewer))
+    viewer.dims.events.range.connect(lambda event: narrow_sliders(viewer))
+
+
+def _arrived(viewer: ViewerModel, event: Any) -> None:
+    """Open a new layer at a place where there is something to see."""
+    layer = event.value
+    result = linked_result(layer)
+    if result is None:
+        return
+    stretch(layer, viewer)
+    _slice_in_background(viewer, viewer.layers)
+    if any(map(holds_cells, viewer.layers)):
+        thicken_slice(viewer)
+    viewer.canvas.overlays.scale_bar.visible |= bool(result.pixel_size)
+    others = [other for each in viewer.layers if each is not layer and (other := linked_result(each))]
+    if not isinstance(layer, Image) or not layer.visible:
+        return
+
+    if isinstance(result, LightField):
+        v, u = place_in(viewer, layer)[1:3]
+        first = not any("V" in other.axes for other in others)
+        if first or not result.lit[v, u] or not _reaches(layer, viewer, V_AXIS, U_AXIS):
+            look_at(viewer, layer, *typical_view(result))
+    if "Z" in result.axes and not (any("Z" in other.axes for other in others) and _reaches(layer, viewer, Z_AXIS)):
+        viewer.dims.set_point(Z_AXIS, float(result.axis("Z").values[result.length("Z") // 2]))
+    if "T" in result.axes and not (others and _reaches(layer, viewer, T_AXIS)):
+        viewer.dims.set_point(T_AXIS, float(result.axis("T").values[0]))
+    if any(quantity.role == "depth" for quantity in result.quantities):
+        # napari's colour bar has no title, so the layer's name, which ends in the unit, stands in its corner.
+        layer.name_overlay.position = layer.colorbar.position
+        layer.name_overlay.color = "white" if viewer.theme == "dark" else "black"
+        layer.name_overlay.visible = True
+        layer.colorbar.visible = True
+    label_sliders(viewer)
+
+
+def _left(viewer: ViewerModel, event: Any) -> None:
+    """Undo what was done for a layer that has been removed."""
+    if linked_result(event.value):
+        _slice_in_background(viewer, viewer.layers)
+    if any(map(holds_cells, [event.value, *viewer.layers])):
+        thicken_slice(viewer)
+
+
+def _stretch_all(viewer: ViewerModel) -> None:
+    for layer in viewer.layers:
+        stretch(layer, viewer)
+    label_sliders(viewer)
+
+
+def _reaches(layer: Layer, viewer: ViewerModel, *axes: int) -> bool:
+    """Whether the sliders of these axes stand inside a layer."""
+    index = np.rint(layer.world_to_data(viewer.dims.point))
+    shape = layer.data.shape[: layer.ndim]
+    return all(0 <= index[axis] < shape[axis] for axis in axes)
+
+
+def _slice_in_background(viewer: ViewerModel, layers: Sequence[Layer]) -> None:
+    """Keep the window alive while a lazy result is computed, and restore the user's preference once none is left.
+
+    napari's public switch for this is that preference, which is saved and would outlive the window.
+    """
+    lazy = any(linked_result(layer) and hasattr(layer.data, "dask") for layer in layers)
+    _unwrapped(viewer)._layer_slicer._force_sync = not (lazy or get_settings().experimental.async_)
+
+
+def _unwrapped(viewer: Any) -> Any:
+    """napari hands widgets a proxy of the viewer."""
+    return getattr(viewer, "__wrapped__", viewer)
 
 
 def look_at(viewer: ViewerModel, layer: Layer, v: int, u: int) -> None:
-    point = np.array([v, u]) * layer.scale[-4:-2] + layer.translate[-4:-2]
-    viewer.dims.set_point([viewer.dims.ndim - 4, viewer.dims.ndim - 3], point.tolist())
+    """Move the sliders to one view of a light field's layer."""
+    for axis, index in ((V_AXIS, v), (U_AXIS, u)):
+        viewer.dims.set_point(axis, float(layer.translate[axis] + index * layer.scale[axis]))
 
 
 def place_in(viewer: ViewerModel, layer: Image) -> Place:
-    """The sliders' view, and the pixel under the cursor or else the middle one."""
+    """The sliders' view of a light field's layer, and the pixel under the cursor or else the middle one."""
     shape = np.array(layer.data.shape[: layer.ndim])
-    point = np.rint(layer.world_to_data((*viewer.dims.point[:-2], *viewer.cursor.position[-2:]))).astype(int)
-    # napari's cursor rests at the origin until the mouse has been over the canvas.
-    if max(np.abs(viewer.cursor.position[-2:])) <= 1 or ((point < 0) | (point >= shape))[-2:].any():
-        point[-2:] = shape[-2:] // 2
-    point = point.clip(0, shape - 1).tolist()
-    return Place(point[0] if layer.ndim == 6 else 0, *point[-4:])
-
-
-def _within(viewer: ViewerModel, layer: Layer) -> bool:
-    index = np.rint(layer.world_to_data(viewer.dims.point))[-4:-2]
-    return bool(((index >= 0) & (index < layer.data.shape[layer.ndim - 4 : layer.ndim - 2])).all())
-
-
-def _slice_in_background(viewer: Any) -> None:
-    """Keep the window alive while a lazy view is computed.
-
-    napari's public switch for this is a preference, which would outlive the window.
-    """
-    getattr(viewer, "__wrapped__", viewer)._layer_slicer._force_sync = False
+    cursor = viewer.cursor.position[-2:]
+    index = np.rint(layer.world_to_data((*viewer.dims.point[:-2], *cursor))).astype(int)
+    outside = ((index < 0) | (index >= shape))[-2:].any()
+    unmoved = np.abs(cursor).max() <= 1  # napari's cursor rests at the origin until the mouse has been over the canvas
+    if outside or unmoved:
+        index[-2:] = shape[-2:] // 2
+    at = index.clip(0, shape - 1).tolist()
+    return Place(at[T_AXIS] if layer.ndim >= -T_AXIS else 0, at[V_AXIS], at[U_AXIS], at[-2], at[-1])

@@ -1,23 +1,7 @@
-"""The dock widgets. Each step of the work is one, and the panel holds them all in order."""
+"""The dock widgets. The panel holds them all, and `StepWidget` is the form of any step."""
 
-from .calibrate import CalibrateWidget
-from .check import CheckWidget
-from .depth import DepthWidget
 from .explore import ExploreWidget
-from .export import ExportWidget
-from .open import OpenWidget
 from .panel import Panel
-from .reconstruct import ReconstructWidget
-from .refocus import RefocusWidget
+from .step import StepWidget
 
-__all__ = [
-    "CalibrateWidget",
-    "CheckWidget",
-    "DepthWidget",
-    "ExploreWidget",
-    "ExportWidget",
-    "OpenWidget",
-    "Panel",
-    "ReconstructWidget",
-    "RefocusWidget",
-]
+__all__ = ["ExploreWidget", "Panel", "StepWidget"]

@@ -1,54 +1,73 @@
-"""Checking the reconstruction on the user's own views."""
+"""Checking dense views on the user's own specimen."""
 
-from collections.abc import Callable
-from typing import Any
-
-import napari
+from napari.layers import Layer
 
 from ...core.errors import LapepiError
-from ...views import Settings
+from ...io.targets import check_not_source
 from ...views.evaluation import Evaluation, evaluate
-from ..layers import heat_layers, is_source
-from ..viewer import look_at
-from .parts import ask_where_to_save, group, message
-from .step import Step
+from ..layers import layers_for
+from ..links import Origin, origin_of
+from ..placing import displaced, displacement
+from ..viewer import created, look_at, place_in
+from .parts import ask_where_to_save, fold, group, message
+from .step import StepWidget
+from .worker import Task
+
+_INTRODUCTION = "Can synthesized views be believed on this specimen? This hides some measured views and rebuilds them."
+_CHOSEN_BY_THE_TEST = ("scale", "central", "every")
 
 
-class CheckWidget(Step):
-    def __init__(self, viewer: napari.Viewer) -> None:
-        super().__init__(viewer)
-        self.settings: Callable[[], Settings] = Settings
-        """The panel points this at the Reconstruct step, so that its model is the one that is checked."""
-        self._result: Evaluation | None = None
-        self.start = self.action("Check my data", "Hide some measured views, rebuild them, and compare", self._check)
-        self.save = self.action("Save report…", "The scores as CSV or JSON, or a picture of the errors", self._save)
-        intro = message(
-            "Can synthesized views be believed on this specimen? This hides some measured views and rebuilds them."
-        )
-        self.lay_out(intro, group(self.layer), group(self.start, self.save, row=True))
+class CheckFold:
+    """The buttons that test the settings of a page's form."""
 
-    def accepts(self, layer: Any) -> bool:
-        return is_source(layer)
+    def __init__(self, page: StepWidget) -> None:
+        self._page = page
+        self._evaluation: Evaluation | None = None
+        self.start = page.action("Check my data", "Hide some measured views, rebuild them, and compare", self._check)
+        self.save = page.action("Save report…", "The scores as CSV or JSON, or a picture of the errors", self._save)
+        self._contents = (message(_INTRODUCTION), group(self.start, self.save, row=True))
+        self.native = fold("Check on my data", "Test these settings on your own views", *self._contents)
 
     def _check(self) -> None:
-        field, chosen = self.field(), self.settings()
-        options = chosen.model_dump(exclude={"scale", "central", "every"})
-        options["uncertainty"] = chosen.model == "lapflow"
+        page = self._page
+        field = page.field()
+        source = page.layer.value
+        field = field.at(T=place_in(page.viewer, source).t)
+        options = {name: value for name, value in page.settings() if name not in _CHOSEN_BY_THE_TEST}
+        model = options.pop("model")
+        options["uncertainty"] = model == "lapflow"
+        origin = Origin(specimen=origin_of(source).specimen)
+        moved = displacement(source)
 
-        def done(result: Evaluation) -> None:
-            self._result, errors = result, result.errors(chosen.model)
-            doubts = result.results[chosen.model].uncertainty
-            self.add(
-                [*(heat_layers(doubts, False, errors) if doubts else ()), *heat_layers(errors)],
-                result.verdict(chosen.model),
+        def work(task: Task) -> tuple[Evaluation, list[Layer], tuple[int, int]]:
+            evaluation = evaluate(field, models=[model], progress=task.progress, **options)
+            errors = layers_for(evaluation.errors(model), origin)
+            doubts = evaluation.results[model].uncertainty
+            # Hidden, and on the errors' colour scale, so that switching it on compares the two.
+            alike = {"visible": False, "contrast_limits": errors[-1][1]["contrast_limits"]}
+            expected = (
+                [(data, looks | alike, kind) for data, looks, kind in layers_for(doubts, origin)] if doubts else []
             )
-            look_at(self._viewer, self._viewer.layers[-1], *result.hardest_view)
+            return evaluation, created(displaced([*expected, *errors], moved)), evaluation.hardest_view
 
-        self.run(lambda progress: evaluate(field, models=[chosen.model], progress=progress, **options), done)
+        def done(made: tuple[Evaluation, list[Layer], tuple[int, int]]) -> None:
+            self._evaluation, layers, hardest_view = made
+            page.add(layers, self._evaluation.verdict(model))
+            look_at(page.viewer, layers[-1], *hardest_view)
+
+        page.run(work, done)
 
     def _save(self) -> None:
-        if self._result is None:
+        evaluation = self._evaluation
+        if evaluation is None:
             raise LapepiError("There is no result yet: press Check my data first.")
-        if path := ask_where_to_save(self, self._result.truth.name, (".csv", ".json", ".png")):
-            self._result.save(path)
-            self.say(f"Wrote {path}.")
+        path = ask_where_to_save(self._page, evaluation.truth.name, (".csv", ".json", ".png"))
+        if path is None:
+            return
+        check_not_source(path, self._page.sources())
+
+        def work(task: Task) -> str:
+            evaluation.save(path)
+            return f"Wrote {path}."
+
+        self._page.run(work, self._page.say, needs_layer=False)

@@ -1,92 +1,166 @@
-"""Opening files that need to be told how they hold their views."""
+"""Opening a file, a folder or another layer as a light field, with hints for what it does not say itself."""
 
+from pathlib import Path
 from typing import Any
 
-import napari
 from magicgui import widgets as mg
-from qtpy.QtWidgets import QFileDialog
+from napari.layers import Image, Layer
+from napari.viewer import ViewerModel
 
 from ...core.errors import LapepiError
 from ...io import Hints
-from ..layers import link_of
+from ...io.reading import locate
+from ..foreign import Pictures, likely_axes, origin_for, supersede
+from ..links import KEY, Link, Origin, holds_plain_pictures, holds_views, link_of, origin_of
 from ..reader import open_layers
-from .parts import button, file_field, fold, group, optional, path_in
-from .step import Step
+from ..viewer import created
+from .form import SettingsForm
+from .lenses import LensesFold
+from .page import Page
+from .parts import ask_for_folder, button, file_field, fold, group, path_in
+from .worker import Task
 
-_HELP = {name: field.description for name, field in Hints.model_fields.items()}
-_LAYOUTS = [
-    ("find out", None),
-    ("lenslet mosaic", "lenslet-mosaic"),
-    ("view mosaic", "view-mosaic"),
-    ("Fourier microscope", "fourier"),
-]
+_MEANINGS = [("time", "T"), ("channels", "C"), ("views", "K"), ("rows of views", "V"), ("columns of views", "U")]
 
 
-class OpenWidget(Step):
-    def __init__(self, viewer: napari.Viewer) -> None:
+class OpenWidget(Page):
+    """Hints belong to one file or layer: the form is emptied once they have served, and when another is chosen."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
-        self.path = file_field(
-            "File or folder", "A raw frame, a stack of views, an export, or a folder of views or frames."
+        self._tried: object = None
+        self.source = mg.RadioButtons(
+            choices=[("A file or folder", "file"), ("A layer", "layer")],
+            value="file",
+            orientation="horizontal",
+            tooltip="Read from the disk, or take a layer that another plugin or a script has made",
         )
+        self.path = file_field("File or folder", "A raw frame, a stack of views, an export, or a folder of pictures")
         self._folder = button("Folder…", "Choose a folder", self._choose_folder)
         self.path.native.layout().addWidget(self._folder.native)
-        self.files = {
-            "white": file_field("White frame", _HELP["white"]),
-            "dark": file_field("Dark frame", _HELP["dark"]),
-            "calibration": file_field("Calibration", _HELP["calibration"]),
-            "optics": file_field("Optics", _HELP["optics"]),
-        }
-        self.rows, self.columns = (
-            optional("find out", label=f"{axis} of views", max=10_000, tooltip=_HELP["grid"])
-            for axis in ("Rows", "Columns")
-        )
-        self.values = {
-            "layout": mg.ComboBox(label="One picture is a", choices=_LAYOUTS, tooltip=_HELP["layout"]),
-            "lenslet_pitch": optional(
-                "find out", 2, label="Lenslet pitch (px)", max=128, tooltip=_HELP["lenslet_pitch"]
-            ),
-            "pixel_size": optional("from the file", 3, label="Pixel size (µm)", max=1e4, tooltip=_HELP["pixel_size"]),
-        }
-        self.series = optional("the only one", label="Series", min=-1, max=9999, value=-1, tooltip=_HELP["series"])
-        names = {
-            "serpentine": "Serpentine order",
-            "transpose": "Transpose",
-            "flip_v": "Flip rows",
-            "flip_u": "Flip columns",
-            "fill_missing": "Allow missing views",
-        }
-        self.flags = {name: mg.CheckBox(text=text, tooltip=_HELP[name]) for name, text in names.items()}
+        self.axes: list[mg.ComboBox] = []
+        self._file = group(self.path)
+        self._layer = group(self.layer)
+        self.form = SettingsForm(Hints)
         self.start = self.action("Open", "Read it as a light field", self._open)
-        first, second, *rest = self.files.values()
-        self._expert = group(*rest, self.rows, self.columns, *self.values.values(), self.series, *self.flags.values())
-        self.lay_out(
-            group(self.path, first, second),
-            fold("More about the file", "For files that do not describe themselves", self._expert),
-            self.start,
-        )
+        self.more = fold("More about the data", "For data that does not describe itself", self.form.expert)
+        self.lenses = LensesFold(self, self.form.settings, self._show_raw)
+        self.source.changed.connect(self._show_source)
+        self.path.changed.connect(self._forget_tried_hints)
+        self.lay_out(self.source, self._file, self._layer, self.form.basic, self.start, below=(self.more, self.lenses))
+        self._show_source()
 
-    def accepts(self, layer: Any) -> bool:
-        return bool((link := link_of(layer)) and link.origin and link.item is None)
+    def accepts(self, layer: Layer) -> bool:
+        return holds_plain_pictures(layer)
 
     def refresh(self) -> None:
-        """Offer the file of a layer that could only be opened as plain pictures."""
-        if self.layer.value is not None and (link := link_of(self.layer.value)) and link.origin:
-            self.path.line_edit.value = link.origin.source
+        """Offer a layer that is no light field yet: through its file if we read it, and else by its axes."""
+        layer = self.layer.value
+        while self.axes:
+            self._layer.remove(self.axes.pop())
+        if layer is None:
+            self.source.value = "file"
+            return
+        for number, letter in enumerate(likely_axes(layer)):
+            label = f"Axis of length {layer.level_shapes[0][number]}"
+            tooltip = "What changes along this axis. Without an axis of views, each picture is a raw frame."
+            self.axes.append(mg.ComboBox(label=label, choices=_MEANINGS, value=letter, tooltip=tooltip))
+        self._layer.extend(self.axes)
+
+        link = link_of(layer)
+        if link and link.superseded:
+            return
+        source = origin_of(layer).source
+        self.source.value = "file" if source else "layer"
+        if source:
+            self.path.line_edit.value = source
+        self._forget_tried_hints()
+
+    def _show_source(self) -> None:
+        self._file.visible = self.source.value == "file"
+        self._layer.visible = self.source.value == "layer"
 
     def _choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self.native, "A folder of views or frames"):
-            self.path.line_edit.value = folder
+        if folder := ask_for_folder(self, "A folder of views or frames"):
+            self.path.line_edit.value = str(folder)
+
+    def _chosen(self) -> Any:
+        return path_in(self.path) if self.source.value == "file" else self.layer.value
+
+    def _forget_tried_hints(self) -> None:
+        """Hints that failed stay for a second try on the same data, and for no other."""
+        if self._tried is not None and self._tried != self._chosen():
+            self._start_afresh()
+        elif self.lenses.placed_on not in (None, self.layer.value):
+            self.lenses.forget()
+
+    def _start_afresh(self) -> None:
+        self._tried = None
+        self.form.show_values({})
+        self.lenses.forget()
+        self.say("")
+
+    def _show_raw(self) -> None:
+        """Add one frame of the chosen file, or else of the file that was opened last."""
+        origins = [origin_of(layer) for layer in self.viewer.layers if holds_views(layer)]
+        path = path_in(self.path) or next((origin.source for origin in reversed(origins) if origin.source), None)
+        if path is None:
+            raise LapepiError("No file is chosen: choose the raw frame's file first.")
+        hints = self.form.settings()
+        # Any units will do that do not clash with those on the screen.
+        units = (self.viewer.layers.units or ("pixel",) * 2)[-2:]
+
+        def work(task: Task) -> list[Layer]:
+            stack = locate(path, hints).stack
+            frame = stack.plane(stack.frames // 2, 0, 0)
+            link = Link(Origin(str(Path(path).absolute())), data=frame)
+            return [
+                Image(frame, name=f"{stack.name} raw frame", rgb=frame.ndim == 3, units=units, metadata={KEY: link})
+            ]
+
+        def done(layers: list[Layer]) -> None:
+            for other in self.viewer.layers:
+                other.visible = False
+            self.add(layers)
+            self.viewer.fit_to_view(layers=layers)
+
+        self.run(work, done, needs_layer=False)
 
     def _open(self) -> None:
-        if not (path := path_in(self.path)):
-            raise LapepiError("No file is chosen: choose one, or try File > Open Sample.")
-        if bool(self.rows.value) != bool(self.columns.value):
-            raise LapepiError("Only one side of the grid is given: give both the rows and the columns, or neither.")
-        values: dict[str, Any] = {name: path_in(field) for name, field in self.files.items()}
-        values |= {name: control.value for name, control in (self.values | self.flags).items()}
-        values["grid"] = self.rows.value and (self.rows.value, self.columns.value)
-        hints = Hints(
-            **{name: value for name, value in values.items() if value},
-            series=None if self.series.value < 0 else self.series.value,
-        )
-        self.run(lambda progress: open_layers(str(path), hints), lambda result: self.add(*result))
+        chosen = self._chosen()
+        if chosen is None:
+            raise LapepiError(f"No {self.source.value} is chosen: choose one, or try File > Open Sample.")
+        hints = self.form.settings(**self.lenses.hints())
+        self._tried = chosen
+        if isinstance(chosen, Image):
+            self._open_layer(chosen, hints)
+        else:
+            self._open_file(str(chosen.absolute()), hints)
+
+    def _open_file(self, path: str, hints: Hints) -> None:
+        def work(task: Task) -> tuple[list[Layer], str]:
+            layers, notes = open_layers(path, hints)
+            return created(layers), notes
+
+        def done(opened: tuple[list[Layer], str]) -> None:
+            layers, notes = opened
+            for earlier in list(self.viewer.layers):  # the same file, from when it could not be understood
+                if holds_plain_pictures(earlier) and origin_of(earlier).source == path:
+                    self.viewer.layers.remove(earlier)
+            if not holds_plain_pictures(layers[-1]):
+                self._start_afresh()
+                self.path.line_edit.value = ""
+            self.add(layers, notes)
+            self.viewer.fit_to_view(layers=layers)
+
+        self.run(work, done, needs_layer=False)
+
+    def _open_layer(self, layer: Image, hints: Hints) -> None:
+        pictures = Pictures.of(layer, "".join(box.value for box in self.axes))
+        origin = origin_for(layer, hints)
+
+        def done(opened: tuple[list[Layer], float]) -> None:
+            self._start_afresh()
+            supersede(self.viewer, layer, *opened)
+
+        self.run(lambda task: pictures.layers(pictures.read(hints), origin), done)

@@ -1,75 +1,89 @@
-"""The whole path in one dock: open, calibrate, reconstruct, look, check, refocus, depth, export."""
+"""The whole path in one dock: open, describe the optics, analyse, explore, save."""
 
 from typing import Any
 
 import napari
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
-from .calibrate import CalibrateWidget
-from .check import CheckWidget
-from .depth import DepthWidget
+from ..links import holds_plain_pictures, holds_views, link_of, origin_of
+from ..viewer import follow
+from .analyse import AnalyseWidget
 from .explore import ExploreWidget
-from .export import ExportWidget
 from .open import OpenWidget
-from .parts import fold
-from .reconstruct import ReconstructWidget
-from .refocus import RefocusWidget
+from .optics import OpticsWidget
+from .save import SaveWidget
+from .step import StepWidget
+from .trace_plot import TracePlot
 
-_STEPS = {
-    "Open": (OpenWidget, "Read a file or a folder"),
-    "Calibrate": (CalibrateWidget, "Only for a raw lenslet frame that did not open as views"),
-    "Reconstruct": (ReconstructWidget, "Synthesize the views between the measured ones"),
-    "Explore": (ExploreWidget, "The pupil map and the epipolar images"),
-    "Check": (CheckWidget, "Test the reconstruction on your own views"),
-    "Refocus": (RefocusWidget, "Focal stacks"),
-    "Depth": (DepthWidget, "Depth maps"),
-    "Export": (ExportWidget, "TIFF for Fiji, OME-Zarr, mosaics and movies"),
+_WIDTH = 350
+_PAGES = {
+    "Open": (OpenWidget, "Read a file, a folder or another layer as a light field"),
+    "Optics": (OpticsWidget, "Describe the microscope, to get micrometres and volumes"),
+    "Analyse": (AnalyseWidget, "Dense views, volumes, focal stacks, depth maps and traces"),
+    "Explore": (ExploreWidget, "The map of the views, and the epipolar images"),
+    "Save": (SaveWidget, "Data for other programs, movies and figures"),
 }
 
 
-class Panel(QScrollArea):
-    """One step is open at a time."""
+class Panel(QWidget):
+    """A tab for each page. Each page is made when it is first shown, so that the panel appears at once."""
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
-        self.steps: dict[str, Any] = {name: kind(viewer) for name, (kind, _) in _STEPS.items()}
-        self.steps["Check"].settings = self.steps["Reconstruct"].form.settings
-        self.folds = {
-            name: fold(f"{number}  {name}", tooltip, self.steps[name])
-            for number, (name, (_, tooltip)) in enumerate(_STEPS.items(), 1)
-        }
-        column = QWidget()
-        layout = QVBoxLayout(column)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(2)
-        for name, box in self.folds.items():
-            box.toggleButton().setStyleSheet("text-align: left; font-weight: bold; padding: 2px 4px;")
-            box.toggled.connect(lambda expanded, name=name: expanded and self.go_to(name))
-            layout.addWidget(box)
-        layout.addStretch()
-        self.setWidget(column)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setMinimumWidth(350)
-        self.steps["Reconstruct"].layer.changed.connect(self._advance)
-        self.go_to("Open")
-        self._advance()
+        follow(viewer)
+        self._viewer = viewer
+        self._pages: dict[str, Any] = {}
+        self.tabs = QTabWidget()
+        self.tabs.setUsesScrollButtons(False)
+        for index, (name, (_, tooltip)) in enumerate(_PAGES.items()):
+            area = QScrollArea()
+            area.setWidgetResizable(True)
+            area.setFrameShape(QFrame.Shape.NoFrame)
+            area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+            self.tabs.addTab(area, name)
+            self.tabs.setTabToolTip(index, tooltip)
+        self.plot = TracePlot(viewer)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(2, 2, 2, 2)
+        column.addWidget(self.tabs)
+        column.addWidget(self.plot)
+        self.plot.follow_layers()
+        self.setMinimumWidth(_WIDTH)
+
+        self.tabs.currentChanged.connect(lambda index: self.go_to(self.tabs.tabText(index)))
+        viewer.layers.events.inserted.connect(self._lead_on)
+        self.go_to("Analyse" if any(map(holds_views, viewer.layers)) else "Open")
 
     def go_to(self, name: str) -> Any:
-        """Open a step, and return its widget."""
-        for other, box in self.folds.items():
-            if box.isExpanded() != (other == name):
-                (box.expand if other == name else box.collapse)(animate=False)
-        self.steps[name].guarded(self.steps[name].refresh)
-        return self.steps[name]
+        """Show a page, and return it."""
+        index = list(_PAGES).index(name)
+        if name not in self._pages:
+            page = self._pages[name] = _PAGES[name][0](self._viewer)
+            page.setContentsMargins(4, 6, 4, 4)
+            area: Any = self.tabs.widget(index)
+            area.setWidget(page)
+            if isinstance(page, AnalyseWidget):
+                page.optics_wanted.connect(lambda: self.go_to("Optics"))
+            if isinstance(page, OpticsWidget):
+                page.applied.connect(lambda: self.go_to("Analyse"))
+        self.tabs.setCurrentIndex(index)
+        return self._pages[name]
 
-    def _advance(self) -> None:
-        """Once there are views, lead on from opening them."""
-        opening = any(self.folds[name].isExpanded() for name in ("Open", "Calibrate"))
-        if opening and self.steps["Reconstruct"].layer.value is not None:
-            self.go_to("Reconstruct")
+    def offer(self, step: str) -> StepWidget:
+        """Show the form of a step, and return it."""
+        return self.go_to("Analyse").form_of(step)
+
+    def _lead_on(self, event: Any) -> None:
+        """Go to what comes next for data that has just been opened."""
+        layer = event.value
+        try:
+            if holds_views(layer) and not origin_of(layer).job.steps:
+                self.go_to("Analyse")
+            elif holds_plain_pictures(layer) and link_of(layer):
+                self.go_to("Open")
+        except RuntimeError:  # Qt has deleted the closed widget, which Python has not yet collected
+            return
 
     def sizeHint(self) -> QSize:
-        return QSize(350, 600)
+        return QSize(_WIDTH, 600)

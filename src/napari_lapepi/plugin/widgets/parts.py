@@ -1,15 +1,17 @@
 """Small pieces of the widgets."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from magicgui import widgets as mg
+from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPainter, QPaintEvent
-from qtpy.QtWidgets import QFileDialog, QLabel, QMessageBox, QSizePolicy, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QMessageBox, QSizePolicy, QWidget
 from superqt import QCollapsible
 
 
@@ -24,13 +26,16 @@ def message(text: str = "") -> mg.Label:
 
 
 def button(text: str, tooltip: str, action: Callable[[], Any]) -> mg.PushButton:
+    """A button whose action takes no arguments."""
     result = mg.PushButton(text=text, tooltip=tooltip)
     result.clicked.connect(lambda: action())
     return result
 
 
-def group(*widgets: mg.Widget, row: bool = False) -> mg.Container:
-    container: mg.Container = mg.Container(widgets=widgets, layout="horizontal" if row else "vertical", labels=not row)
+def group(*widgets: mg.Widget, row: bool = False, labels: bool = True) -> mg.Container:
+    """Labelled controls in a column, or buttons in a row."""
+    layout = "horizontal" if row else "vertical"
+    container: mg.Container = mg.Container(widgets=widgets, layout=layout, labels=labels and not row)
     container.margins = (0, 0, 0, 0)
     container.native.layout().setSpacing(3)
     return container
@@ -50,9 +55,12 @@ def fold(title: str, tooltip: str, *contents: mg.Widget | QWidget) -> QCollapsib
 
 
 def file_field(label: str, tooltip: str | None, pattern: str | None = None) -> mg.FileEdit:
+    """A narrow control for an optional file."""
     field = mg.FileEdit(label=label, tooltip=tooltip, filter=pattern, nullable=True)
-    field.choose_btn.text, field.choose_btn.tooltip = "…", "Choose the file"
-    field.line_edit.tooltip, field.line_edit.min_width = tooltip, 60
+    field.choose_btn.text = "…"
+    field.choose_btn.tooltip = "Choose the file"
+    field.line_edit.tooltip = tooltip
+    field.line_edit.min_width = 60
     return field
 
 
@@ -62,26 +70,60 @@ def path_in(field: mg.FileEdit) -> Path | None:
     return Path(text).expanduser() if text else None
 
 
-def optional(word: str, decimals: int = 0, **options: Any) -> mg.FloatSpinBox:
-    """A number box that shows a word for its lowest value. magicgui's box for whole numbers cannot do that."""
-    box = mg.FloatSpinBox(step=10**-decimals, **options)
-    box.native.setDecimals(decimals)
-    box.native.setSpecialValueText(word)
-    return box
+class LayerBox(mg.ComboBox):
+    """A list of some of a viewer's layers, which follows the selection."""
+
+    def __init__(
+        self, viewer: ViewerModel, accepts: Callable[[Any], bool], label: str, tooltip: str, follows: bool = True
+    ) -> None:
+        self._viewer = viewer
+        self._follows = follows
+        self._accepts = accepts
+        super().__init__(choices=self._layers, label=label, tooltip=tooltip)
+        self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        events = viewer.layers.events
+        for event in (events.inserted, events.removed, events.renamed, viewer.layers.selection.events.active):
+            event.connect(self._follow)
+        if self.choices:
+            self.value = self.choices[-1]
+        self._follow()
+
+    def _layers(self, box: Any = None) -> list[tuple[str, Any]]:
+        return [(layer.name, layer) for layer in self._viewer.layers if self._accepts(layer)]
+
+    def _follow(self, event: Any = None) -> None:
+        with suppress(RuntimeError):  # Qt has deleted the closed widget, which Python has not yet collected
+            self.reset_choices()
+            active = self._viewer.layers.selection.active
+            if self._follows and active is not None and active in self.choices:
+                self.value = active
 
 
-def ask_where_to_save(parent: mg.Widget, name: str, suffixes: Sequence[str]) -> Path | None:
+def ask_for_folder(parent: QWidget, title: str) -> Path | None:
+    """An existing folder, unless the user declines."""
+    folder = QFileDialog.getExistingDirectory(parent, title)
+    return Path(folder) if folder else None
+
+
+def ask_for_file(parent: QWidget, title: str, pattern: str) -> Path | None:
+    """An existing file, unless the user declines."""
+    name, _ = QFileDialog.getOpenFileName(parent, title, "", pattern)
+    return Path(name) if name else None
+
+
+def ask_where_to_save(parent: QWidget, name: str, suffixes: Sequence[str]) -> Path | None:
     """A file name with one of these suffixes. The dialog asks before it names an existing file."""
-    dialog = QFileDialog(parent.native, "Save", name + suffixes[0], ";;".join(f"*{suffix}" for suffix in suffixes))
+    dialog = QFileDialog(parent, "Save", name + suffixes[0], ";;".join(f"*{suffix}" for suffix in suffixes))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffixes[0])
     dialog.filterSelected.connect(lambda pattern: dialog.setDefaultSuffix(pattern.lstrip("*")))
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
 
 
-def confirm(parent: mg.Widget, question: str) -> bool:
+def confirm(parent: QWidget, question: str) -> bool:
+    """Ask before replacing something."""
     buttons = QMessageBox.StandardButton
-    box = QMessageBox(QMessageBox.Icon.Warning, "Replace", question, buttons.Yes | buttons.No, parent.native)
+    box = QMessageBox(QMessageBox.Icon.Warning, "Replace", question, buttons.Yes | buttons.No, parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(buttons.No)
     return box.exec() == buttons.Yes
@@ -98,6 +140,7 @@ class Picture(QWidget):
         self.setToolTip(tooltip)
 
     def show_pixels(self, pixels: NDArray[np.uint8] | None) -> None:
+        """Show a (Y, X, 3) picture, or none."""
         self.pixels = None if pixels is None else np.ascontiguousarray(pixels)
         self.update()
 
@@ -105,10 +148,9 @@ class Picture(QWidget):
         if self.pixels is None:
             return
         height, width = self.pixels.shape[:2]
-        image, target = (
-            QImage(self.pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888),
-            self.rect(),
-        )
+        packed = self.pixels.tobytes()  # the image does not copy these, so they must outlive it
+        image = QImage(packed, width, height, 3 * width, QImage.Format.Format_RGB888)
+        target = self.rect()
         if self._keep_shape:
             target.setSize(image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio))
             target.moveCenter(self.rect().center())

@@ -1,133 +1,149 @@
-"""What every widget has: the layer that it works on, one job at a time, and a line for what happened."""
+"""The form of any step: its settings, a crop to try them on, and ways to repeat it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from magicgui import widgets as mg
-from napari.layers import Image
+from napari.layers import Layer
 from napari.viewer import ViewerModel
-from qtpy.QtWidgets import QComboBox, QWidget
 
-from ...core.errors import explain
-from ...core.lightfield import LightField
-from ..commands import light_field_of
-from ..layers import LayerData, holds_views
-from ..viewer import show
-from .parts import button, group, message
-from .worker import Work, Worker
+from ...core.result import Result
+from ...core.step import Step
+from ...pipeline import Crop
+from ..layers import layers_for
+from ..links import Origin, holds_measured_views, holds_views, linked_result, origin_of
+from ..placing import displaced, displacement
+from ..running import extended, take
+from ..viewer import created, show
+from .crop import CropBox
+from .form import SettingsForm
+from .page import Page
+from .parts import fold, group
+from .repeat import RepeatFold
+from .worker import Task
+
+_LONG = 20
+"""With more time points than this, pictures are computed as they are looked at, unless the user says otherwise."""
 
 
-class Step(mg.Container):
-    def __init__(self, viewer: ViewerModel) -> None:
-        super().__init__(labels=False)
-        self.margins = (6, 4, 6, 4)
-        self.native.layout().setSpacing(4)
-        self._viewer = viewer
-        self._actions: list[mg.PushButton] = []
-        self._running_on: Image | None = None
-        self.layer = mg.ComboBox(
-            label="Layer", choices=self._choices, tooltip="The layer to work on. It follows the selection."
+class StepWidget(Page):
+    """Everything here follows from the step's declaration. A subclass may add controls, through `extras`."""
+
+    def __init__(self, viewer: ViewerModel, step: Step) -> None:
+        self.step = step
+        super().__init__(viewer)
+        self._trial: list[Layer] = []
+        self._preview: list[Layer] = []
+        self.form = SettingsForm(step.settings)
+        self.form.basic.insert(0, self.layer)
+        self.lazy = mg.CheckBox(
+            text="Compute as I look",
+            tooltip="Add the layer at once, and compute what the sliders show. Too large a result always does this.",
         )
-        self.layer.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.status = message()
-        self._bar = mg.ProgressBar(min=0, max=1000, tooltip="How much of the work is done")
-        self.worker = Worker(self.native)
-        self.cancel = button("Cancel", "Stop the work. Nothing is changed.", self.worker.cancel)
-        self._running = group(self._bar, self.cancel, row=True)
-        self.worker.progressed.connect(self._show_progress)
-        self.worker.failed.connect(self.say)
-        self.worker.stopped.connect(self._show_cancelled)
-        self.worker.idle.connect(self._show_idle)
+        if step.gives != "a table":
+            self.form.expert.append(self.lazy)
+        self.expert = fold("Expert settings", "The defaults need no tuning", self.form.expert)
+        self.crop = CropBox(viewer, self.layer)
+        self.try_crop = self.action("Try on the crop", "Compute only the crop", lambda: self._start(self.crop.crop()))
+        self.start = self.action("Run", (step.function.__doc__ or step.title).split("\n")[0], self._start)
+        self.repeat = RepeatFold(self, lambda cropped: self._origin(self.crop.crop() if cropped else None))
 
-    def lay_out(self, *contents: mg.Widget | QWidget) -> None:
-        """Finish construction: the contents, then progress and status."""
-        self._contents = contents  # magicgui's wrappers must outlive this call
-        for content in (*contents, self._running, self.status):
-            self.native.layout().addWidget(getattr(content, "native", content))
-        self.native.layout().addStretch()
-        self._running.visible = False
-        self.layer.changed.connect(self._guarded_refresh)
-        layers = self._viewer.layers
-        for event in (
-            layers.events.inserted,
-            layers.events.removed,
-            layers.events.renamed,
-            layers.selection.events.active,
-        ):
-            event.connect(self._follow_layers)
-        self._follow_layers()
-        self._guarded_refresh()
+        self.crop.on.changed.connect(self._offer_crop)
+        self.worker.reported.connect(self._show_preview)
+        self.worker.idle.connect(self._remove_preview)
+        above, below = self.extras()
+        buttons = group(self.try_crop, self.start, row=True)
+        self.lay_out(self.form.basic, *above, self.crop.controls, buttons, below=(self.expert, *below, self.repeat))
+        self._offer_crop(self.crop.on.value)
 
-    def accepts(self, layer: Any) -> bool:
+    def extras(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        """Further controls: those above the Run button, and the folded ones below it."""
+        return (), ()
+
+    def accepts(self, layer: Layer) -> bool:
+        if self.step.takes == "measured views" or self.step.gives == "dense views":
+            return holds_measured_views(layer)
         return holds_views(layer)
 
     def refresh(self) -> None:
-        """Bring the controls in line with the chosen layer."""
+        field = linked_result(self.layer.value)
+        self.lazy.value = field is not None and field.length("T") > _LONG and self.step.gives != "a table"
+        self.crop.refresh()
 
-    def field(self) -> LightField:
-        return light_field_of(self.layer.value)
+    def showEvent(self, event: Any) -> None:
+        self.crop.refresh()  # another step's form may have changed the time points
 
-    def say(self, text: str) -> None:
-        self.status.value = text
+    def settings(self) -> Any:
+        """The step's settings, as the controls have them now."""
+        return self.form.settings()
 
-    def action(self, text: str, tooltip: str, act: Callable[[], Any]) -> mg.PushButton:
-        """A button that rests while a job runs, and whose errors become a plain message."""
-        self._actions.append(button(text, tooltip, lambda: self.guarded(act)))
-        return self._actions[-1]
+    def report(self, result: Result) -> str:
+        """What to say of a result. It is called in the worker, so it may compute."""
+        known = getattr(linked_result(self._running_on), "notes", ())
+        return " ".join([f"Added {result.name}.", *(note for note in result.notes if note not in known)])
 
-    def guarded(self, act: Callable[[], Any]) -> None:
-        try:
-            act()
-        except Exception as error:
-            self.say(explain(error))
+    def _origin(self, crop: Crop | None) -> Origin:
+        return extended(origin_of(self.layer.value), self.step, self.settings(), crop)
 
-    def run(self, work: Work, done: Callable[[Any], None]) -> None:
-        if self.worker.busy:
+    def _offer_crop(self, on: bool) -> None:
+        self.try_crop.visible = self.repeat.cropped.visible = on
+        self.repeat.cropped.value &= on
+        self.start.text = "Run on the whole" if on else "Run"
+
+    def _start(self, crop: Crop | None = None) -> None:
+        field = crop.of(self.field()) if crop else self.field()
+        settings = self.settings()
+        origin = extended(origin_of(self.layer.value), self.step, settings, crop)
+        moved = displacement(self.layer.value)
+        lazy = self.lazy.value and field.length("T") > (_LONG if crop else 0)
+
+        def layers_of(result: Result) -> list[Layer]:
+            if crop:
+                result = replace(result, name=f"{result.name}, crop")
+            return created(displaced(layers_for(result, origin), moved))
+
+        def work(task: Task) -> tuple[list[Layer], str]:
+            def preview(result: Result) -> None:
+                if task.news.empty():  # the window has caught up
+                    task.news.put(layers_of(result)[-1])
+
+            result = take(self.step, field, dict(settings), lazy, task.progress, preview)
+            return layers_of(result), self.report(result)
+
+        def done(made: tuple[list[Layer], str]) -> None:
+            layers, text = made
+            outdated = [*self._trial, *self._preview]
+            self._trial = layers if crop else []
+            self.add(layers, text)
+            self._remove(outdated, layers)
+
+        self.run(work, done)
+
+    def _show_preview(self, news: list) -> None:
+        """Show the latest pass of a result that is still getting better."""
+        latest = news[-1]
+        if not isinstance(latest, Layer):
             return
-        self.say("")
-        self._running_on = self.layer.value
-        self._show_progress(0)
-        self._running.visible = True
-        for action in self._actions:
-            action.enabled = False
-        self.worker.start(work, done)
+        if self._preview and self._preview[0].data.shape == latest.data.shape:
+            self._preview[0].data = latest.data
+            self._preview[0].contrast_limits = latest.contrast_limits
+        elif not self._preview:
+            latest.name += ", so far"
+            self._preview = show(self.viewer, [latest])
 
-    def add(self, layers: list[LayerData], text: str = "") -> None:
-        show(self._viewer, layers)
-        self.say(text or f"Added {layers[-1][1]['name']}.")
+    def _remove_preview(self) -> None:
+        self._remove(self._preview)
+        self._preview = []
 
-    def _choices(self, box: Any = None) -> list[tuple[str, Any]]:
-        return [(layer.name, layer) for layer in self._viewer.layers if self.accepts(layer)]
-
-    def _follow_layers(self, event: Any = None) -> None:
-        try:
-            self.layer.reset_choices()
-        except RuntimeError:  # Qt has deleted the closed widget, which Python has not yet collected
-            return
-        if self._running_on is not None and self._running_on not in self._viewer.layers:
-            self.worker.cancel()
-        if (active := self._viewer.layers.selection.active) is not None and active in self.layer.choices:
-            self.layer.value = active
-
-    def _guarded_refresh(self) -> None:
-        self.guarded(self.refresh)
-
-    def _show_progress(self, share: float) -> None:
-        self._bar.value = round(1000 * share)
-
-    def _show_cancelled(self) -> None:
-        self.say("Cancelled.")
-
-    def _show_idle(self) -> None:
-        self._running.visible, self._running_on = False, None
-        for action in self._actions:
-            action.enabled = True
-
-
-def device_box() -> mg.ComboBox:
-    """Finding the devices loads PyTorch, which takes seconds, so one that is absent is refused when work starts."""
-    return mg.ComboBox(
-        label="Device",
-        choices=["auto", "cpu", "cuda", "mps"],
-        tooltip="auto takes a GPU if there is one: cuda is NVIDIA's, mps Apple's.",
-    )
+    def _remove(self, layers: Sequence[Layer], successors: Sequence[Layer] = ()) -> None:
+        """Remove layers, and give those that follow them the names that napari had to number."""
+        names = [layer.name for layer in layers]
+        for layer in layers:
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+        for layer in successors:
+            if (name := layer.name.removesuffix(" [1]")) in names:
+                layer.name = name
+        if layers and successors:
+            self.viewer.layers.selection.active = successors[-1]

@@ -1,92 +1,125 @@
-"""Work in a thread that never touches Qt.
-
-The widget's own timer collects progress and results, so nothing is left to call a widget that has been closed.
-"""
+"""Work in a thread that never touches Qt, followed and cancelled from the window."""
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Any
 
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QObject, QTimer, Signal
+from superqt.utils import create_worker
 
-from ...compute.progress import Progress
 from ...core.errors import Cancelled, explain
 
-Work = Callable[[Progress], Any]
+_POLL_MS = 50
+"""Progress and news are collected this often, however fast the work reports them."""
 
 
-class _Run:
-    def __init__(self, work: Work, cancelled: threading.Event) -> None:
-        self.future: Future = Future()
-        self.share = 0.0
-        self._cancelled = cancelled
-        threading.Thread(target=self._run, args=(work,), name="napari-lapepi").start()
+class Task:
+    """What a piece of work is given, to report to the window."""
 
-    def _run(self, work: Work) -> None:
-        try:
-            self.future.set_result(work(self._progress))
-        except BaseException as error:
-            self.future.set_exception(error)
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+        self.share: float | None = None
+        self.news: SimpleQueue[Any] = SimpleQueue()
 
-    def _progress(self, done: int, total: int) -> None:
-        if self._cancelled.is_set() or not threading.main_thread().is_alive():
+    def progress(self, done: int, total: int) -> None:
+        """The progress callback. It raises `Cancelled` once the user has cancelled."""
+        if self.cancelled.is_set():
             raise Cancelled
         self.share = done / max(total, 1)
 
 
+Work = Callable[[Task], Any]
+Done = Callable[[Any], None]
+
+
 class Worker(QObject):
-    """Runs one job at a time. Of the jobs that arrive meanwhile, only the last one runs afterwards."""
+    """Runs one piece of work at a time. Of those that arrive meanwhile, only the last one runs afterwards.
+
+    It ends with its parent widget: the work is cancelled, and nothing is left to call a widget that has been closed.
+    """
 
     progressed = Signal(float)
+    reported = Signal(list)
+    """What the work has put into `Task.news` since the last time."""
     failed = Signal(str)
-    stopped = Signal()
+    cancelled = Signal()
     idle = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._cancelled = cancelled = threading.Event()
-        self._current: tuple[_Run, Callable[[Any], None]] | None = None
-        self._next: tuple[Work, Callable[[Any], None]] | None = None
+        self._running: list[Task] = []
+        self._done: Done = print
+        self._next: tuple[Work, Done] | None = None
         self._timer = QTimer(self)
-        self._timer.setInterval(15)
+        self._timer.setInterval(_POLL_MS)
         self._timer.timeout.connect(self._poll)
-        self.destroyed.connect(lambda: cancelled.set())
+        running = self._running  # Qt calls no method of an object that it is destroying
+        self.destroyed.connect(lambda: _cancel(running))
+        if application := QCoreApplication.instance():
+            application.aboutToQuit.connect(self.cancel)
 
     @property
     def busy(self) -> bool:
-        return self._current is not None
+        """Whether work is running."""
+        return bool(self._running)
 
-    def start(self, work: Work, done: Callable[[Any], None]) -> None:
-        if self._current:
-            self._next = work, done
+    def start(self, work: Work, done: Done) -> None:
+        """Run `work` in a thread, then pass its result to `done` in the window's thread."""
+        if self.busy:
+            self._next = (work, done)
             return
-        self._cancelled.clear()
-        self._current = _Run(work, self._cancelled), done
+        task = Task()
+        self._running.append(task)
+        self._done = done
         self._timer.start()
+        # A function worker: a generator worker would swallow PyTorch's errors.
+        create_worker(work, task, _connect={"returned": self._returned, "errored": self._errored})
 
     def cancel(self) -> None:
+        """Stop the work when it next reports its progress."""
         self._next = None
-        self._cancelled.set()
+        _cancel(self._running)
 
     def _poll(self) -> None:
-        assert self._current
-        run, done = self._current
-        self.progressed.emit(run.share)
-        if not run.future.done():
+        task = self._running[0]
+        if task.share is not None:
+            self.progressed.emit(task.share)
+        if news := [task.news.get() for _ in range(task.news.qsize())]:
+            self.reported.emit(news)
+
+    def _returned(self, result: Any) -> None:
+        self._poll()
+        # A string reports a file that has been written, which stays true after a late Cancel.
+        if self._running[0].cancelled.is_set() and not isinstance(result, str):
+            self._errored(Cancelled())
             return
-        self._timer.stop()
-        following, self._current, self._next = self._next, None, None
         try:
-            result = run.future.result()
-            if self._cancelled.is_set() and result is not None and not isinstance(result, str):
-                raise Cancelled  # a string reports a file that has been written, and is still true
-            done(result)
-        except Cancelled:
-            self.stopped.emit()
+            self._done(result)
         except Exception as error:
+            self._errored(error)
+            return
+        self._finish()
+
+    def _errored(self, error: Exception) -> None:
+        self._poll()
+        if isinstance(error, Cancelled):
+            self.cancelled.emit()
+        else:
             self.failed.emit(explain(error))
+        self._finish()
+
+    def _finish(self) -> None:
+        self._timer.stop()
+        self._running.clear()
+        following = self._next
+        self._next = None
         if following:
             self.start(*following)
-        if not self.busy:
+        else:
             self.idle.emit()
+
+
+def _cancel(tasks: list[Task]) -> None:
+    for task in tasks:
+        task.cancelled.set()
