@@ -31,9 +31,9 @@ contributions:
     - id: napari-lapepi.beads
       title: Simulated beads
       python_name: napari_lapepi.plugin.reader:beads_sample
-    - id: napari-lapepi.recording
+    - id: napari-lapepi.neurons
       title: Simulated recording of neurons
-      python_name: napari_lapepi.plugin.reader:recording_sample
+      python_name: napari_lapepi.plugin.reader:neurons_sample
     - id: napari-lapepi.leaves
       title: Simulated leaves
       python_name: napari_lapepi.plugin.reader:leaves_sample
@@ -73,7 +73,7 @@ contributions:
     - { command: napari-lapepi.panel, display_name: Light fields }
     - { command: napari-lapepi.explore, display_name: Explore views }
   sample_data:
-    - { command: napari-lapepi.recording, key: recording, display_name: "Neurons firing, lenslet recording" }
+    - { command: napari-lapepi.neurons, key: neurons, display_name: "Neurons firing, lenslet recording" }
     - { command: napari-lapepi.cell, key: cell, display_name: "Fluorescent cell, 5×5 views" }
     - { command: napari-lapepi.beads, key: beads, display_name: "Beads at NA 1.2, round pupil" }
     - { command: napari-lapepi.leaves, key: leaves, display_name: "Leaves, colour camera array" }

@@ -78,7 +78,7 @@ def _sample(name: str) -> list[LayerData]:
 cell_sample = partial(_sample, "cell")
 beads_sample = partial(_sample, "beads")
 leaves_sample = partial(_sample, "leaves")
-recording_sample = partial(_sample, "recording")
+neurons_sample = partial(_sample, "neurons")
 
 
 def raw_sample() -> list[LayerData]:
