@@ -1,14 +1,17 @@
-"""Make the manual's pictures from simulated specimens, in the folder given or else in docs/images."""
+"""Make the pictures of the window, and the README's, from simulated specimens: in the folder given, or docs/images."""
 
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import napari
 from PIL import Image
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_lapepi.plugin import microscopes
 from napari_lapepi.plugin.widgets.worker import Worker
 
 FOLDER = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).with_name("images")
@@ -19,12 +22,14 @@ _, panel = viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
 
 
 def settle():
+    """Wait until all work has ended and the window has been drawn."""
     quiet = time.monotonic()
     while time.monotonic() - quiet < 0.5:
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        time.sleep(0.01)
-        if any(worker.busy for worker in panel.findChildren(Worker)):
+        time.sleep(0.02)
+        loading = not all(layer.loaded for layer in viewer.layers)
+        if loading or any(worker.busy for worker in panel.findChildren(Worker)):
             quiet = time.monotonic()
 
 
@@ -39,28 +44,55 @@ def shoot(name):
     picture.save(FOLDER / f"{name}.webp", quality=85)
 
 
-viewer.open_sample("napari-lapepi", "cell")
-step = panel.go_to("Reconstruct")
-settle()
-press(step.start)
-shoot("reconstruct")
-step.pyramid.expand(animate=False)
-shoot("pyramid")
-panel.go_to("Explore").pupil.moved.emit(6, 7)
-shoot("explore")
-press(panel.go_to("Check").start)
-shoot("check")
-del viewer.layers[2:]
-press(panel.go_to("Refocus").start)
-shoot("refocus")
-viewer.layers.selection.active = viewer.layers[0]
-press(panel.go_to("Depth").start)
-shoot("depth")
+def neurons():
+    viewer.open_sample("napari-lapepi", "neurons")
+    panel.go_to("Optics").microscope.native.setCurrentText("Room 12, 20× water")
+    shoot("window-optics")
+    step = panel.offer("deconvolve")
+    press(step.crop.on)
+    press(step.try_crop)
+    shoot("window-crop")
+    press(step.start)
+    press(step.crop.on)
+    press(panel.offer("traces").start)
+    viewer.layers[0].visible = False
+    viewer.dims.set_current_step(0, 90)
+    viewer.dims.ndisplay = 3
+    viewer.scene.camera.angles = (-15, 25, 20)
+    viewer.fit_to_view(margin=0.1)
+    shoot("window-traces")
+    viewer.dims.ndisplay = 2
 
-viewer.layers.clear()
-viewer.theme = "light"
-viewer.open_sample("napari-lapepi", "raw")
-press(panel.go_to("Calibrate").find)
-viewer.scene.camera.zoom *= 3
-shoot("calibrate")
+
+def cell():
+    viewer.open_sample("napari-lapepi", "cell")
+    step = panel.offer("reconstruct")
+    press(step.start)
+    step.pyramid.expand(animate=False)
+    shoot("pyramid")
+    step.pyramid.collapse(animate=False)
+    panel.go_to("Explore").pupil.moved.emit(6, 7)
+    shoot("explore")
+    panel.offer("reconstruct").check.native.expand(animate=False)
+    press(step.check.start)
+    shoot("check")
+    del viewer.layers[1:]
+    press(panel.offer("depth").start)
+    shoot("depth")
+
+
+def raw_frame():
+    viewer.theme = "light"
+    viewer.open_sample("napari-lapepi", "raw")
+    lenses = panel.go_to("Open").lenses
+    lenses.native.expand(animate=False)
+    press(lenses.find)
+    viewer.scene.camera.zoom *= 3
+    shoot("calibrate")
+
+
+with TemporaryDirectory() as config, patch.object(microscopes, "store", lambda: Path(config, "microscopes.json")):
+    for session in (neurons, cell, raw_frame):
+        session()
+        viewer.layers.clear()
 viewer.close()

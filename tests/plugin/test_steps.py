@@ -55,7 +55,7 @@ def toy(monkeypatch):
 def test_a_new_step_gets_its_form(toy, viewer, user, source):
     step = user["toy"]
     assert step.form["gain"].tooltip == "What to multiply by."
-    assert (step.form["gain"].visible, step.form["sizes"].visible) == (True, False)
+    assert [control.name for control in step.form.basic][1:] == ["gain"]
     user.fill(step.form, gain=-1)
     user.press(step.start)
     assert "gain" in step.status.value
@@ -224,7 +224,8 @@ def test_a_result_too_large_for_memory_becomes_lazy(toy, viewer, user, source):
     assert (calls, viewer.layers[-1].name) == ([False, True], "product")
 
 
-def test_passes_are_shown_while_they_run(toy, viewer, user, source, qtbot):
+def test_passes_are_shown_while_they_run(toy, viewer, user, source, qtbot, monkeypatch):
+    monkeypatch.setattr("napari_lapepi.plugin.widgets.step.PREVIEW_INTERVAL", -1)
     seen = [threading.Event(), threading.Event()]
 
     def passes(preview, field, **given):

@@ -15,7 +15,7 @@ from ..core.result import Quantity, Result
 from ..io.display import contrast_limits
 from ..io.stack import Stack
 from .cells import cell_layers
-from .links import KEY, Link, Origin, layout_of
+from .links import KEY, Link, Origin, layout_of, varies_along
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -66,7 +66,7 @@ def placement_of(result: Result) -> dict[str, Any]:
     translate = []
     for letter in layout:
         axis = result.axis(letter)
-        if letter in result.axes:
+        if varies_along(result, letter):
             scale.append(axis.step)
             translate.append(float(axis.values[0]))
         else:

@@ -92,6 +92,11 @@ def layout_of(result: Result) -> str:
     return LAYOUT[first:]
 
 
+def varies_along(result: Result, letter: str) -> bool:
+    """Whether a slider chooses among a result's pictures. One plane, such as one that is all in focus, fits any Z."""
+    return result.length("Z") > 1 if letter == "Z" else letter in result.axes
+
+
 def result_of(layer: Layer) -> Result:
     """The result that a layer is part of, with all its channels. If its data was replaced, what it shows now."""
     link = link_of(layer)

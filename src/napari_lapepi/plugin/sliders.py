@@ -6,7 +6,7 @@ from napari.viewer import ViewerModel
 
 from .cells import holds_cells
 from .layers import EVERYWHERE
-from .links import layout_of, link_of, linked_result
+from .links import layout_of, link_of, linked_result, varies_along
 
 
 def label_sliders(viewer: ViewerModel) -> None:
@@ -17,7 +17,7 @@ def label_sliders(viewer: ViewerModel) -> None:
     dims = viewer.dims
     labels = list(viewer.layers.axis_labels)
     for axis, letter in enumerate(labels):
-        having = [result for result in results if letter in result.axes]
+        having = [result for result in results if varies_along(result, letter)]
         if having and axis in dims.not_displayed and dims.nsteps[axis] > 1:
             unit = having[-1].axis(letter).unit.replace("views", "")
             labels[axis] = f"{letter} {_rounded(dims.point[axis], dims.range[axis].step)} {unit}".strip()
@@ -57,7 +57,7 @@ def thicken_slice(viewer: ViewerModel) -> None:
 
 
 def _has_planes(viewer: ViewerModel) -> bool:
-    return any((result := linked_result(layer)) and result.length("Z") > 1 for layer in viewer.layers)
+    return any((result := linked_result(layer)) and varies_along(result, "Z") for layer in viewer.layers)
 
 
 def _is_superseded(layer: Layer) -> bool:
@@ -75,7 +75,7 @@ def stretch(layer: Layer, viewer: ViewerModel) -> None:
         drawn = list(range(-viewer.dims.ndisplay, 0))
     scale = layer.scale.copy()
     for axis, letter in enumerate(layout_of(result), -layer.ndim):
-        if letter not in result.axes:
+        if not varies_along(result, letter):
             scale[axis] = scale[-1] if axis in drawn else EVERYWHERE
     if not np.array_equal(scale, layer.scale):
         layer.scale = scale

@@ -13,7 +13,7 @@ from napari.viewer import ViewerModel
 from ..core.lightfield import LightField
 from .cells import holds_cells
 from .layers import LayerData, typical_view
-from .links import linked_result
+from .links import linked_result, varies_along
 from .sliders import label_sliders, narrow_sliders, stretch, thicken_slice
 
 _FOLLOWED: WeakSet[ViewerModel] = WeakSet()
@@ -82,7 +82,8 @@ def _arrived(viewer: ViewerModel, event: Any) -> None:
         first = not any("V" in other.axes for other in others)
         if first or not result.lit[v, u] or not _reaches(layer, viewer, V_AXIS, U_AXIS):
             look_at(viewer, layer, *typical_view(result))
-    if "Z" in result.axes and not (any("Z" in other.axes for other in others) and _reaches(layer, viewer, Z_AXIS)):
+    first_planes = not any(varies_along(other, "Z") for other in others)
+    if varies_along(result, "Z") and (first_planes or not _reaches(layer, viewer, Z_AXIS)):
         viewer.dims.set_point(Z_AXIS, float(result.axis("Z").values[result.length("Z") // 2]))
     if "T" in result.axes and not (others and _reaches(layer, viewer, T_AXIS)):
         viewer.dims.set_point(T_AXIS, float(result.axis("T").values[0]))

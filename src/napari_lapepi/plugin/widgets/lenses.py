@@ -16,6 +16,7 @@ from ...calibration.lenslets.sampling import MAX_VIEWS_ACROSS, lenslet_sampling
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice
 from ...io import Hints, calibrations
+from ...io.calibrating import calibrate_frame
 from ...io.display import contrast_limits, to_rgb8
 from ...io.foreign import lfdisplay
 from ...io.targets import check_not_source
@@ -122,7 +123,7 @@ class LensesFold:
         def work(task: Task) -> Any:
             if hints.white:
                 return io.calibrate(hints.white, hints.dark, lenslet_pitch=hints.lenslet_pitch, fourier=fourier)
-            return calibrations.calibrate_frame(name, np.asarray(frame), hints.lenslet_pitch, fourier)
+            return calibrate_frame(name, np.asarray(frame), hints.lenslet_pitch, fourier)
 
         self._page.run(work, self.show_calibration)
 

@@ -10,6 +10,8 @@ from ...core.errors import LapepiError
 from ...core.lightfield import LightField
 from ...core.result import Result
 from ...io import write, write_movie
+from ...io.figures import SUFFIXES as FIGURE_SUFFIXES
+from ...io.figures import save_figure
 from ...io.targets import check_not_source, check_target
 from ...io.writing import ExportLayout
 from ..links import link_of, linked_result, result_of
@@ -39,7 +41,6 @@ _FORMATS = (
     _Format("Parallax movie, MP4", ".mp4", "VU"),
 )
 _MOVIES = (".gif", ".mp4")
-_FIGURES = (".pdf", ".svg", ".png")
 
 
 class SaveWidget(Page):
@@ -99,14 +100,12 @@ class SaveWidget(Page):
         if link and "T" in result.axes and "YX" in result.axes:  # pictures show the time point on the screen
             frame = round(self.layer.value.world_to_data(self.viewer.dims.point)[T_AXIS])
             result = result.at(T=min(max(frame, 0), result.length("T") - 1))
-        path = ask_where_to_save(self, result.name, _FIGURES)
+        path = ask_where_to_save(self, result.name, FIGURE_SUFFIXES)
         if path is None:
             return
         check_not_source(path, self.sources())
 
         def work(task: Task) -> str:
-            from ...io.figures import save_figure  # loads Matplotlib
-
             save_figure(result, path)
             return f"Wrote {path}."
 

@@ -1,5 +1,6 @@
 """The form of any step: its settings, a crop to try them on, and ways to repeat it."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -25,6 +26,8 @@ from .worker import Task
 
 _LONG = 20
 """With more time points than this, pictures are computed as they are looked at, unless the user says otherwise."""
+PREVIEW_INTERVAL = 0.4
+"""Seconds between the passes that are shown, so that showing them takes little from the work."""
 
 
 class StepWidget(Page):
@@ -104,9 +107,13 @@ class StepWidget(Page):
             return created(displaced(layers_for(result, origin), moved))
 
         def work(task: Task) -> tuple[list[Layer], str]:
+            last_shown = time.monotonic()
+
             def preview(result: Result) -> None:
-                if task.news.empty():  # the window has caught up
+                nonlocal last_shown
+                if time.monotonic() - last_shown > PREVIEW_INTERVAL:
                     task.news.put(layers_of(result)[-1])
+                    last_shown = time.monotonic()
 
             result = take(self.step, field, dict(settings), lazy, task.progress, preview)
             return layers_of(result), self.report(result)

@@ -27,7 +27,7 @@ class TracesWidget(StepWidget):
         )
         self._cells = group(self.cells)
         self._cells.visible = False
-        self.own_cells.changed.connect(self._cells.native.setVisible)
+        self.own_cells.changed.connect(lambda own: self._cells.native.setVisible(own))
         return (self.own_cells, self._cells), ()
 
     def settings(self) -> Any:
