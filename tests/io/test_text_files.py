@@ -42,7 +42,7 @@ def test_optics_read_the_same_however_they_were_saved(tmp_path, name, data):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.yaml", OPTICS["scope.yaml"] + "\nWaveLength: 0.525\npixelPitch: 6.5"),
+        ("a.yaml", OPTICS["scope.yaml"] + "\nWaveLength:\xa00.525\npixelPitch: 6.5"),
         ("metadata.txt", json.dumps({"calibrate": NAPARI_LF | {"center_wavelength": 525, "pixel_size": 6.5}})),
     ],
     ids=["oLaF", "napari-LF"],
@@ -79,7 +79,7 @@ def test_saving_a_lenslet_file_does_not_cost_the_optics_beside_it(tmp_path):
 
 @given(st.integers(1, 99), st.integers(1, 99), st.data())
 def test_the_hci_grid_reads_the_same_however_it_was_saved(tmp_path, rows, columns, data):
-    text = f"[meta]\nscene = 100%\n[extrinsics]\nnum_cams_x = {columns}\n num_cams_y = {rows} ; rows"
+    text = f"[meta]\nscene = 100%\n[extrinsics]\nnum_cams_x = '{columns}'\n num_cams_y = {rows} ; rows"
     assert hci.parse_grid(data.draw(as_people_save(text)).decode("utf-8-sig")) == (rows, columns)
 
 

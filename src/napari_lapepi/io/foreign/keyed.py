@@ -22,11 +22,12 @@ def number(values: Mapping[str, Any], key: str) -> float:
         raise LapepiError(f"It has no value for {key!r}: add one.")
     value = values[key.lower()]
     try:
-        if not math.isfinite(result := float(value)):
-            raise ValueError
+        result = float(value)
     except (TypeError, ValueError):
+        result = math.nan
+    if not math.isfinite(result):
         shown = repr(value) if isinstance(value, str | float) else "not a single value"
-        raise LapepiError(f"{key} is {shown}: write it as a number, with a decimal point and no unit.") from None
+        raise LapepiError(f"{key} is {shown}: write it as a number, with a decimal point and no unit.")
     return result
 
 

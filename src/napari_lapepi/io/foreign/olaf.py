@@ -1,5 +1,7 @@
 """oLaF's YAML, which holds the optics but not the position of the grid."""
 
+import re
+
 import yaml
 
 from ...core.errors import LapepiError
@@ -20,7 +22,8 @@ _NANOMETRES = 1000
 
 
 def parse_optics(text: str) -> Optics:
-    values = {"plenoptic": 1, "focus": "single"} | folded(yaml.safe_load(text.expandtabs()))
+    plain = re.sub(r"[^\S\n]", " ", text)  # YAML takes no tab or no-break space for a space
+    values = {"plenoptic": 1, "focus": "single"} | folded(yaml.safe_load(plain))
     if number(values, "plenoptic") != 1 or str(values["focus"]).strip().lower() != "single":
         raise LapepiError(
             "It describes a defocused or multi-focus lenslet array, and depths are known only for "
