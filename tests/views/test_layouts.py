@@ -62,6 +62,19 @@ def test_a_hexagonal_lattice_gets_denser_within_its_hull(model):
     assert beats_blending(field, 3, model, unit=1 / 3)
 
 
+@networks
+def test_a_disc_that_the_sensor_cuts_darkens_no_new_view(model, monkeypatch):
+    field = on_grid(lapepi.Geometry(basis=HEXAGONAL), SEVEN)
+    seen = np.ones(field.data.shape, bool)
+    seen[1, 0, :, 20:] = False
+    monkeypatch.setattr("napari_lapepi.views.cut.coverage", lambda field: seen)
+    field = replace(field, data=field.data * seen, calibration=lapepi.FourierCalibration.model_construct())
+    dense = lapepi.reconstruct(field, 2, model=model)
+    np.testing.assert_array_equal(dense.data[2, 0], field.data[1, 0])
+    np.testing.assert_allclose(dense.data[dense.lit & ~dense.measured].mean((1, 2)), 2, atol=0.08)
+    assert not lapepi.evaluate(field, models=[]).scored[1, 0]
+
+
 def test_a_lens_that_a_hexagonal_lattice_lacks_is_filled():
     ring = SEVEN.copy()
     ring[1, 1] = False

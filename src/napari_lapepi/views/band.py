@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 from ..calibration.parallax import colour_guide
 from ..compute.memory import shrinking
 from ..core.errors import LapepiError
+from ..core.lightfield import LightField
+from .cut import CutViews
 from .interface import Frame, Model, Rendered, Renderer
 from .layout import Layout
 from .plan import Plan
@@ -25,10 +29,13 @@ _MARGIN = 1
 
 
 def bands_of(plan: Plan, points: NDArray) -> list[range]:
-    """For each of (N, 2) points, the rows of measured views from which it is rendered."""
+    """For each of (N, 2) points, the rows of measured views from which it is rendered.
+
+    Only square grids have so many views that they need more than one band.
+    """
     rows, columns = plan.sparse.grid
     fitting = MOST_VALUES // (columns * math.prod(plan.sparse.view_shape))
-    if rows <= max(fitting, 2 + 2 * _MARGIN):
+    if rows <= max(fitting, 2 + 2 * _MARGIN) or plan.layout.skewed or plan.cut:
         return [range(rows)] * len(points)
     steps = max(fitting - 1 - 2 * _MARGIN, 1)
     firsts = np.minimum(points[:, 0], rows - 2).astype(int) // steps * steps
@@ -64,11 +71,23 @@ class Band:
         non_negative = lowest >= 0 and counts.dtype.kind != "i"
         guide = torch.from_numpy(colour_guide(views[layout.central])).to(device)
         self._frame = Frame(values, layout, guide, non_negative)
+        if plan.cut:
+            shrinking(partial(self._complete, plan.sparse, plan.cut), self._pixels, device, _FEWEST_PIXELS)
 
     def start(self, points: NDArray) -> list[Callable[[], NDArray]]:
         """Start on the views at (N, 2) points. Call the answers for them, and for their uncertainty if there is any."""
         points = points - (self.rows.start, 0)
         return shrinking(lambda pixels: self._start(points, pixels), self._pixels, self._device, _FEWEST_PIXELS)
+
+    def _complete(self, field: LightField, cut: CutViews, pixels: int) -> None:
+        """Synthesize what cut views lack from the whole ones, so that their black parts darken no new view."""
+        views = self._frame.views
+        is_cut = torch.from_numpy(cut.views[field.lit]).to(self._device)
+        layout = Layout(replace(field, missing=field.missing | cut.views))
+        renderer = self._model(self._frame._replace(views=views[~is_cut], layout=layout), pixels)
+        points = layout.offsets[cut.views] if layout.scattered else np.argwhere(cut.views).astype(float)
+        seen = torch.from_numpy(cut.seen[:, None]).to(self._device)
+        views[is_cut] = torch.where(seen, views[is_cut], renderer.render(points).views)
 
     def _start(self, points: NDArray, pixels: int) -> list[Callable[[], NDArray]]:
         views, uncertainty = self._render(points, pixels)

@@ -14,6 +14,7 @@ from ..core.errors import LapepiError
 from ..core.geometry import Geometry
 from ..core.lightfield import LightField
 from ..core.result import Quantity
+from .cut import CutViews, cut_views
 from .layout import NONE, Layout
 from .mesh import Mesh
 from .settings import Settings
@@ -80,6 +81,11 @@ class Plan:
             mesh = Mesh(self.layout.offsets[self.layout.usable])
             return np.concatenate([self.layout.offsets[0], mesh.subdivided(self.settings.scale[1])])
         return np.indices(self.grid).reshape(2, -1).T / self.settings.scale
+
+    @cached_property
+    def cut(self) -> CutViews | None:
+        """The views that lack some of their pixels."""
+        return cut_views(self.sparse)
 
     @property
     def nbytes(self) -> int:

@@ -11,6 +11,7 @@ from ...core.arrays import Array, Mask
 from ...core.errors import LapepiError
 from ...core.files import PathLike
 from ...core.lightfield import LightField
+from ..cut import cut_views
 from ..plan import without_dead_views
 from ..settings import ModelName, Refining, Settings
 from ..synthesis import reconstruct
@@ -88,6 +89,8 @@ def evaluate(
     if peak is not None and not peak > 0:
         raise LapepiError(f"peak={peak} is not valid: give the white level, above 0.")
     field = without_dead_views(field, chosen.dead_views).at(T=0)
+    if cut := cut_views(field):  # a part of a view is no truth for the whole
+        field = replace(field, lit=field.lit & ~cut.views)
     if isinstance(protocol, str):
         if protocol not in PROTOCOLS:
             raise LapepiError(f"There is no protocol {protocol!r}: choose from {', '.join(PROTOCOLS)}.")
