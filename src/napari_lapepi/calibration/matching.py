@@ -43,10 +43,10 @@ def detail(view: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.tanh(edges / (2 * local_contrast + rounding_noise))
 
 
-def match_blocks(first: NDArray, second: NDArray, reach: int) -> Matches:
+def match_blocks(first: NDArray, second: NDArray, reach: int, block: int = BLOCK) -> Matches:
     """Match the `detail` of two (Y, X) views along their rows, up to `reach` pixels either way."""
     reach = max(min(reach, first.shape[1] // 3), 1)
-    correlation, contrast = _correlations(first, second, reach)
+    correlation, contrast = _correlations(first, second, reach, block)
     shifts = reach - np.arange(2 * reach + 1)
 
     best = (correlation - _NEARNESS * np.log1p(np.abs(shifts))).argmax(2)
@@ -71,9 +71,9 @@ def clearly_better(these: list[Matches], those: list[Matches]) -> bool:
     return sum(matches.gain for matches in these) > _CLEARLY * sum(matches.gain for matches in those) + by_chance
 
 
-def _correlations(first: NDArray, second: NDArray, reach: int) -> tuple[NDArray, NDArray]:
+def _correlations(first: NDArray, second: NDArray, reach: int, block: int) -> tuple[NDArray, NDArray]:
     """Each block's correlation at each shift, as (block rows, block columns, shifts), and its own contrast."""
-    size = min(BLOCK, *first.shape)
+    size = min(block, *first.shape)
     rows = first.shape[0] // size
     columns = first.shape[1] // size
     shifts = 2 * reach + 1

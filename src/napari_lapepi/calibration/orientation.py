@@ -1,15 +1,14 @@
-"""Which way a grid's rows and columns of views lie: measuring it from the parallax, and changing their order."""
+"""Which way a grid's rows and columns of views lie, as their parallax shows it."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import Mask
 from ..core.geometry import SQUARE, Point
-from ..core.lightfield import LightField
-from .matching import clearly_better, detail, match_blocks
+from .matching import BLOCK, Matches, clearly_better, detail, match_blocks
 from .parallax import colour_guide, mixed
 from .signal import binned
 
@@ -20,14 +19,44 @@ _SIDE = 120
 """Views are matched at about this size, which takes a few milliseconds."""
 _REACH = 48
 """The largest shift that is looked for at that size, in pixels."""
+_SMALL_BLOCK = 7
+"""Views under two thirds of that size are cut into blocks of this size, to have enough of them."""
 _STILL = 0.02
 """A block that moves by fewer pixels than this tells nothing."""
-_SURE = 3.0
-"""The blocks' vote on the sign counts when it lies this many standard deviations from a tie."""
+_SURE = 3.5
+"""No more views are compared once the blocks' vote on the sign lies this many standard deviations from a tie."""
+_LIKELY = 2.5
+"""When there are no more to compare, this many are enough."""
 _UNEVEN = 0.18
 """Rows and columns count as evenly spaced unless the logarithm of their ratio exceeds this."""
 _SPREAD = 0.2
 """Another ratio is believed when half of the blocks agree on it within this share."""
+
+
+@dataclass
+class _Evidence:
+    """What the comparisons so far say for straight axes, or for crossed ones."""
+
+    matches: list[Matches] = field(default_factory=list)
+    ratios: list[float] = field(default_factory=list)
+    """For each block that moves, its disparity along V over that along U."""
+
+    def add_ratios(self, along_v: NDArray, along_u: NDArray, scale: float) -> None:
+        both = np.isfinite(along_v) & np.isfinite(along_u)
+        if both.any():
+            slowest = max(0.3 * np.percentile(np.abs(along_u[both]), 90), _STILL)
+            moving = both & (np.abs(along_u) > slowest) & (np.abs(along_v) > _STILL)
+            self.ratios.extend(scale * along_v[moving] / along_u[moving])
+
+    def ratio(self, deviations: float) -> float | None:
+        """±1, unless the blocks clearly agree on another ratio. None if their vote on the sign is too close."""
+        vote = np.sign(self.ratios).sum()
+        if abs(vote) <= deviations * np.sqrt(len(self.ratios)):
+            return None
+        low, middle, high = np.percentile(self.ratios, [25, 50, 75])
+        if high - low < _SPREAD * abs(middle) and abs(np.log(abs(middle))) > _UNEVEN:
+            return float(middle)
+        return float(np.sign(vote))
 
 
 def measure_basis(views: NDArray, lit: Mask, step: Point = (1.0, 1.0)) -> Basis | None:
@@ -36,54 +65,71 @@ def measure_basis(views: NDArray, lit: Mask, step: Point = (1.0, 1.0)) -> Basis 
     A step of U always counts as +1, which makes a point at positive disparity move left (or up, with crossed axes).
     `step` is the known spacing of the rows and columns.
     """
+    straight = _Evidence()
+    across = _Evidence()
+    crossed = False
+    for (centre, below, beside), pictures in _comparisons(views, lit):
+        block = BLOCK if pictures[0].size > (2 / 3 * _SIDE) ** 2 else _SMALL_BLOCK
+        sideways = [match_blocks(pictures[0], other, _REACH, block) for other in pictures[1:]]
+        upwards = [match_blocks(pictures[0].T, other.T, _REACH, block) for other in pictures[1:]]
+        if below:
+            straight.matches.append(upwards[0])
+            across.matches.append(sideways[0])
+        if beside:
+            straight.matches.append(sideways[-1])
+            across.matches.append(upwards[-1])
+        crossed = clearly_better(across.matches, straight.matches)
+
+        if below and beside:
+            # From pixels between these views to pixels for one of the geometry's steps.
+            scale = (beside[1] - centre[1]) * step[1] / ((below[0] - centre[0]) * step[0])
+            straight.add_ratios(upwards[0].disparity.T, sideways[1].disparity, scale)
+            across.add_ratios(sideways[0].disparity, upwards[1].disparity.T, scale)
+            if ratio := (across if crossed else straight).ratio(_SURE):
+                return _basis(ratio, crossed)
+        elif crossed or clearly_better(straight.matches, across.matches):  # one row or column has no ratio
+            return _basis(1.0, crossed)
+
+    if crossed:
+        return _basis(across.ratio(_LIKELY) or 1.0, crossed)
+    ratio = straight.ratio(_LIKELY)
+    return _basis(ratio, crossed) if ratio else None
+
+
+def _basis(ratio: float, crossed: bool) -> Basis:
+    if crossed:
+        return (0.0, ratio), (1.0, 0.0)
+    return (ratio, 0.0), SQUARE[1]
+
+
+def _comparisons(views: NDArray, lit: Mask) -> Iterator[tuple[tuple[View, View | None, View | None], list[NDArray]]]:
+    """Corners of views to compare, the most telling first, and the `detail` of those of the three that exist."""
     if lit.sum() < 2:
-        return None
+        return
     # Views far apart show small disparities; neighbours still match where the disparities are large.
-    widest = np.array([max(int(lit.sum(axis).max()) // 3, 1) for axis in (0, 1)])
-    factor = max(round(np.sqrt(views.shape[2] * views.shape[3]) / _SIDE), 1)
-    attempts = [(views, widest, factor)]
-    if widest.max() > 1:
-        attempts.append((views, np.array([1, 1]), factor))
-    if factor > 1:
+    wide = np.array([max(int(lit.sum(axis).max()) // 3, 1) for axis in (0, 1)])
+    binning = max(round(np.sqrt(views.shape[2] * views.shape[3]) / _SIDE), 1)
+    trials = [(views, wide, binning), (views, -wide, binning)]
+    if wide.max() > 1:
+        trials.append((views, np.array([1, 1]), binning))
+    if binning > 1:  # the middle at full size, for disparities that binning makes too small
         top, left = (max(side // 2 - _SIDE, 0) for side in views.shape[2:4])
-        attempts.append((views[:, :, top : top + 2 * _SIDE, left : left + 2 * _SIDE], widest, 1))
-    for part, distance, binning in attempts:
-        if basis := _basis_at(part, lit, distance, binning, step):
-            return basis
-    return None
+        trials.append((views[:, :, top : top + 2 * _SIDE, left : left + 2 * _SIDE], wide, 1))
 
-
-def _basis_at(views: NDArray, lit: Mask, distance: NDArray, binning: int, step: Point) -> Basis | None:
-    """Compare one central view with the two that lie `distance` (rows, columns) from it."""
-    centre, below, beside = _corner_of_views(lit, distance)
-    guide = colour_guide(views[centre])
-
-    def prepared(view: View) -> NDArray:
-        return detail(binned(mixed(views[view], guide), binning))
-
-    reference = prepared(centre)
-    others = [prepared(view) for view in (below, beside) if view]
-    sideways = [match_blocks(reference, other, _REACH) for other in others]
-    upwards = [match_blocks(reference.T, other.T, _REACH) for other in others]
-    if not (below and beside):  # one row or one column: only the direction is open
-        straight, across = (upwards, sideways) if below else (sideways, upwards)
-        if clearly_better(across, straight):
-            return _basis(1.0, crossed=True)
-        return SQUARE if clearly_better(straight, across) else None
-
-    # From pixels between the views to pixels for one of the geometry's steps.
-    scale = (beside[1] - centre[1]) * step[1] / ((below[0] - centre[0]) * step[0])
-    if clearly_better([sideways[0], upwards[1]], [upwards[0], sideways[1]]):
-        return _basis(_ratio(sideways[0].disparity, upwards[1].disparity.T, scale) or 1.0, crossed=True)
-    ratio = _ratio(upwards[0].disparity.T, sideways[1].disparity, scale)
-    return _basis(ratio, crossed=False) if ratio else None
+    for part, distance, factor in trials:
+        corner = _corner_of_views(lit, distance)
+        guide = colour_guide(part[corner[0]])
+        small = [binned(mixed(part[view], guide), factor) for view in corner if view]
+        yield corner, [detail(np.nan_to_num(picture, posinf=0, neginf=0)) for picture in small]
 
 
 def _corner_of_views(lit: Mask, distance: NDArray) -> tuple[View, View | None, View | None]:
-    """A central lit view, a lit one in its column and one in its row (or None), at about this distance."""
+    """A central lit view, a lit one in its column and one in its row, at about this (rows, columns) distance."""
     views = np.argwhere(lit)
-    partners = (lit.sum(0) > 1)[views[:, 1]].astype(int) + (lit.sum(1) > 1)[views[:, 0]]
-    from_middle = np.abs(views + distance / 2 - views.mean(0)).sum(1)
+    in_column = lit.sum(0)[views[:, 1]] > 1
+    in_row = lit.sum(1)[views[:, 0]] > 1
+    partners = in_column.astype(int) + in_row
+    from_middle = np.abs(views + 0.49 * distance - views.mean(0)).sum(1)  # just under a half, to break ties
     v, u = views[np.lexsort([from_middle, -partners])[0]].tolist()
 
     def partner(line: Mask, own: int, wanted: int) -> int | None:
@@ -92,80 +138,6 @@ def _corner_of_views(lit: Mask, distance: NDArray) -> tuple[View, View | None, V
 
     row = partner(lit[:, u], v, distance[0])
     column = partner(lit[v], u, distance[1])
-    return (v, u), None if row is None else (row, u), None if column is None else (v, column)
-
-
-def _ratio(along_v: NDArray, along_u: NDArray, scale: float) -> float | None:
-    """The blocks' disparity along V over that along U, times `scale`: ±1, unless they clearly agree on another."""
-    both = np.isfinite(along_v) & np.isfinite(along_u)
-    if not both.any():
-        return None
-    along_v = along_v[both]
-    along_u = along_u[both]
-    moving = np.abs(along_u) > max(0.3 * np.percentile(np.abs(along_u), 90), _STILL)
-    moving &= np.abs(along_v) > _STILL
-    ratios = scale * along_v[moving] / along_u[moving]
-    vote = np.sign(ratios).sum()
-    # A small view has few blocks: then all of them have to agree.
-    needed = min(_SURE * np.sqrt(len(ratios)), max(len(ratios), 4))
-    if not len(ratios) or abs(vote) < needed:
-        return None
-    low, middle, high = np.percentile(ratios, [25, 50, 75])
-    if high - low < _SPREAD * abs(middle) and abs(np.log(abs(middle))) > _UNEVEN:
-        return float(middle)
-    return float(np.sign(vote))
-
-
-def _basis(ratio: float, crossed: bool) -> Basis:
-    if crossed:
-        return (0.0, ratio), (1.0, 0.0)
-    return (ratio, 0.0), (0.0, 1.0)
-
-
-def turned(field: LightField, *, transpose: bool = False, flip_v: bool = False, flip_u: bool = False) -> LightField:
-    """The same views with their rows and columns swapped, and then reversed.
-
-    Each view keeps its true position. Only the sign of all positions may change: on a grid, a point at positive
-    disparity moves left (or up) with each step of U, so `flip_u` reverses the direction of depth.
-    """
-    if not (transpose or flip_v or flip_u):
-        return field
-    old = field.geometry
-    transpose = transpose and not old.scattered  # a mere list stays in one row
-    order = [1, 0] if transpose else [0, 1]
-    signs = np.where([flip_v, flip_u], -1, 1)
-
-    def turn(array: Any, first_axis: int = 0) -> Any:
-        if transpose:
-            array = array.swapaxes(first_axis, first_axis + 1)
-        return array[(slice(None),) * first_axis + (slice(None, None, signs[0]), slice(None, None, signs[1]))]
-
-    offsets = turn(field.offsets)
-    direction = 1 if old.scattered else _direction(offsets)
-    geometry = old.updated(origin=[old.origin[axis] for axis in order], step=[old.step[axis] for axis in order])
-    if old.centre:
-        index = old.centre_index(field.grid)
-        mirrored = np.array(field.grid) - 1 - index
-        index = np.where(signs < 0, mirrored[order], index[order])
-        geometry = geometry.updated(centre=(geometry.origin + index * geometry.step).tolist())
-    if old.oriented:
-        basis = np.array(old.basis or SQUARE)[order] * signs[:, None]
-        geometry = geometry.updated(basis=(direction * basis).tolist())
-    if old.places:
-        geometry = geometry.updated(places=(direction * turn(np.array(old.places))).tolist())
-    return replace(
-        field,
-        data=turn(field.data, len(field.leading)),
-        geometry=geometry,
-        measured=turn(field.measured),
-        lit=turn(field.lit),
-        missing=turn(field.missing),
-        uncertainty=field.uncertainty and turned(field.uncertainty, transpose=transpose, flip_v=flip_v, flip_u=flip_u),
-    )
-
-
-def _direction(offsets: NDArray) -> int:
-    """+1 if (V, U, 2) offsets mostly grow along a row (or along the only column), and else -1."""
-    line = offsets[0] if offsets.shape[1] > 1 else offsets[:, 0]
-    span = line[-1] - line[0]
-    return -1 if span[np.abs(span).argmax()] < 0 else 1
+    below = None if row is None else (row, u)
+    beside = None if column is None else (v, column)
+    return (v, u), below, beside

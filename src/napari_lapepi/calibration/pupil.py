@@ -15,15 +15,15 @@ _DIMMED = 0.7
 """A blank view that keeps this share of the signal still gets light: the specimen has only left it."""
 _HOT_PIXELS = 2
 """Each view's brightest pixels that are passed over."""
-_ROWS = 64
-"""About this many whole rows of a view are looked at, so that a few small beads are not missed."""
+_PIXELS = 16_000
+"""About this many pixels of a view are looked at: in whole rows, so that a few small beads are not missed."""
 _FEWEST_RIM_POINTS = 8
 _ROUND = 0.06
 """A pupil's rim strays from a circle by less than this share of its radius."""
 
 
 class Light(NamedTuple):
-    """What each view holds, as (V, U) arrays."""
+    """What each view holds, as (V, U) arrays. Only their ratios between views have a meaning."""
 
     signal: NDArray[np.float64]
     """The root mean square above the darkest pixels of all views."""
@@ -43,7 +43,8 @@ class Pupil(NamedTuple):
 def measure_light(views: NDArray, present: Mask) -> Light:
     """Look at the `present` ones of (V, U, Y, X) views, with or without a colour axis."""
     sample = _sampled(views, present)
-    black = np.percentile(sample[:, :, :: -(-sample.shape[2] // _ROWS)], 1)
+    sample /= np.abs(sample).max() or 1  # so that squares neither overflow nor vanish
+    black = np.percentile(sample[:, :, ::3], 1)
     power = np.square(sample - np.float32(black)).reshape(len(sample), -1)
     kept = max(power.shape[1] - _HOT_PIXELS, 1)
     centred = sample - sample.mean((1, 2), keepdims=True)
@@ -57,7 +58,9 @@ def measure_light(views: NDArray, present: Mask) -> Light:
 
 def _sampled(views: NDArray, which: Mask) -> NDArray[np.float32]:
     """(K, rows, X): some rows of these views, in grey."""
-    sample = views[:, :, :: max(views.shape[2] // _ROWS, 1)][which].astype(np.float32)
+    stride = max(round(views.shape[2] * views.shape[3] / _PIXELS), 1)
+    sample = views[:, :, stride // 2 % views.shape[2] :: stride][which].astype(np.float32)
+    sample[~np.isfinite(sample)] = 0  # the step that meets them says where they are
     if sample.ndim == 4:
         return sample[..., :3].mean(3)
     return sample

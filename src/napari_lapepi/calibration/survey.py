@@ -14,7 +14,8 @@ from ..core.arrays import Array, Mask
 from ..core.geometry import SQUARE
 from ..core.lightfield import LightField
 from . import pupil, signal
-from .orientation import measure_basis, turned
+from .orientation import measure_basis
+from .turning import turned
 
 __all__ = ["as_light_field", "frames_with_signal", "surveyed", "turned"]
 
@@ -70,7 +71,7 @@ def frames_with_signal(field: LightField, most: int) -> list[tuple[int, ...]]:
 def _clearest_views(field: LightField) -> dict[int, NDArray]:
     """For each channel, the (V, U, Y, X) views of its clearest time point. The clearest channel comes first."""
     if not field.leading:
-        return {0: field.frame()}
+        return {0: np.asarray(field.data)}
     read = partial(_thumbnails, field)
     frames = signal.clearest_frames(read, field.length("T"), field.data.nbytes // field.length("T"))
     return {channel: field.frame(_index(field, time, channel)) for time, channel in frames}

@@ -102,6 +102,11 @@ class Lattice(Validated):
                 indices = straight - self._bend(indices) @ inverse
         return indices
 
+    def distances(self, indices: NDArray) -> NDArray[np.float64]:
+        """The pixels from each of (..., 2) fractional indices to the nearest lenslet's centre."""
+        within = indices % 1
+        return np.min([np.linalg.norm((within - corner) @ self.basis, axis=-1) for corner in np.ndindex(2, 2)], axis=0)
+
     def _bend(self, indices: NDArray) -> NDArray | float:
         if self.distortion is None:
             return 0.0

@@ -106,7 +106,7 @@ def _by_specimen(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
 
 def _grid_of_specimen(path: Path, frame: NDArray, hints: Hints, found: Calibration | None = None) -> Calibration:
     try:
-        found = found or find_calibration(frame)
+        found = found or find_calibration(frame, hints.lenslet_pitch)
         check_pitch(found.lattice, hints.lenslet_pitch)
     except NoGridFound as error:
         raise NeedsHints(

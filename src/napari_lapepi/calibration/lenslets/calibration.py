@@ -13,7 +13,7 @@ from ...core.lattice import Lattice
 from ...core.optics import Optics
 from ...core.validation import Validated
 from .bayer import Pattern, shows_colour_filters, without_colour_filters
-from .detection import find_lattice
+from .detection import check_pitch, find_lattice
 
 
 class Calibration(Validated):
@@ -63,12 +63,18 @@ def grey(frame: NDArray) -> NDArray:
     return frame
 
 
-def find_calibration(frame: NDArray, pitch: float | None = None) -> Calibration:
-    """Find the grid of a raw frame, which has to lie near `pitch` if that is given. Raises `NoGridFound`."""
+def find_calibration(frame: NDArray, pitch: float | None = None, *, near: Lattice | None = None) -> Calibration:
+    """Find the grid of a raw frame, or raise `NoGridFound`.
+
+    A `pitch` helps to find a faint grid, and a grid of another pitch is refused. A lattice `near` only helps.
+    """
     frame = grey(frame)
     if not np.isfinite(frame).all():
         raise LapepiError("It holds NaN or infinite values: replace them, for example with numpy.nan_to_num.")
     if shows_colour_filters(frame):
         frame = without_colour_filters(frame)
-    lattice, residual = find_lattice(frame, pitch)
+    if pitch and not near:
+        near = Lattice.regular((0, 0), pitch)
+    lattice, residual = find_lattice(frame, near)
+    check_pitch(lattice, pitch)
     return Calibration(lattice=lattice, frame_shape=frame.shape, residual=residual)

@@ -12,7 +12,8 @@ from scipy import fft, ndimage
 
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice, right_and_down
-from .fitting import fit_lattice
+from .fitting import Fit, fit_lattice, fit_straight
+from .harmonics import lattice_by_harmonics
 
 FEWEST_LENSLETS = 6
 """Across the frame's shorter side."""
@@ -28,8 +29,10 @@ _EXPLAINED = 0.7
 """The least share of the peaks' power that a grid has to explain."""
 _FAINTEST = 0.015
 """The least share by which the grid has to modulate the picture."""
+_EXACT = 0.025
+"""A fit whose residual is below this share of the pitch is taken at once."""
 _LARGEST_RESIDUAL = 0.06
-"""As a share of the pitch."""
+"""One below this share is taken if the harmonics show no grid."""
 _LARGEST_ROTATION = 20
 """Degrees. A square pattern that is turned further is the specimen's, or the diagonal of the true grid."""
 _PITCH_TOLERANCE = 0.06
@@ -40,24 +43,42 @@ class NoGridFound(LapepiError):
     """The frame shows no grid that can be trusted."""
 
 
-def find_lattice(frame: NDArray, pitch: float | None = None) -> tuple[Lattice, float]:
-    """The lattice of a (Y, X) frame, near `pitch` if given, and its root-mean-square residual in pixels."""
+def find_lattice(frame: NDArray, near: Lattice | None = None) -> tuple[Lattice, float]:
+    """The lattice of a (Y, X) frame, and its root-mean-square residual in pixels.
+
+    A grid that is too faint to find unaided is looked for `near` the pitch and the rotation of another.
+    """
     picture = compressed(frame)
     if min(frame.shape) < FEWEST_LENSLETS * MIN_PITCH or not picture.any():
         raise NoGridFound("it shows no lenslet grid")
     basis = _rough_basis(picture)
+    fit = None if basis is None else fit_lattice(_gaps_alone(picture, basis), basis)
+    if fit and not fit.lattice.hexagonal and abs(fit.lattice.rotation) > _LARGEST_ROTATION:
+        fit = None
+    if fit and _believable(fit, _EXACT):
+        return fit.lattice, fit.residual
 
-    # Only the dark gaps between the discs say where the lenslets are: a specimen lights each disc unevenly.
+    # The picture is a specimen's, or the grid is uneven.
+    for guess in filter(None, (fit and fit.lattice, near)):
+        if found := lattice_by_harmonics(picture, guess):
+            return found, fit_straight(_gaps_alone(picture, found.basis), found.basis).residual
+    if fit is None:
+        raise NoGridFound("it shows no square or hexagonal lenslet grid")
+    if not _believable(fit, _LARGEST_RESIDUAL):
+        raise NoGridFound(f"its pattern of {fit.lattice.pitch:.1f} pixels is too faint or too uneven to be sure of")
+    return fit.lattice, fit.residual
+
+
+def _believable(fit: Fit, largest_residual: float) -> bool:
+    """A blurred bead makes a regular pattern too, at another pitch than the lenslets', but only around itself."""
+    return fit.widespread and fit.depth > _FAINTEST and fit.residual < largest_residual * fit.lattice.pitch
+
+
+def _gaps_alone(picture: NDArray, basis: NDArray) -> NDArray:
+    """With the discs' tops cut off. A specimen lights each disc unevenly, so only the gaps say where they are."""
     level = ndimage.uniform_filter(picture, round(np.linalg.norm(basis[0])) | 1)
-    # The blur keeps that clipping from making harmonics, which small lenslets would alias onto the grid's own waves.
-    gaps = np.minimum(ndimage.gaussian_filter(picture, 0.8), 1.1 * level)
-    lattice, residual, depth = fit_lattice(gaps, basis)
-
-    askew = not lattice.hexagonal and abs(lattice.rotation) > _LARGEST_ROTATION
-    if depth < _FAINTEST or residual > _LARGEST_RESIDUAL * lattice.pitch or askew:
-        raise NoGridFound(f"its pattern of {lattice.pitch:.1f} pixels is too faint or too uneven to be sure of")
-    check_pitch(lattice, pitch)
-    return lattice, residual
+    # The blur keeps the cut from making harmonics, which small lenslets would alias onto the grid's own waves.
+    return np.minimum(ndimage.gaussian_filter(picture, 0.8), 1.1 * level)
 
 
 def check_pitch(lattice: Lattice, stated: float | None) -> None:
@@ -71,7 +92,7 @@ def compressed(frame: NDArray) -> NDArray[np.float32]:
     return np.sqrt(np.clip(frame - low, 0, high - low), dtype=np.float32)
 
 
-def _rough_basis(picture: NDArray) -> NDArray:
+def _rough_basis(picture: NDArray) -> NDArray | None:
     """The grid's `right` and `down`, from the picture's spectrum."""
     for side in _SPECTRUM_SIDES:
         top, left = (max(length - side, 0) // 2 for length in picture.shape)
@@ -81,7 +102,7 @@ def _rough_basis(picture: NDArray) -> NDArray:
             return _upright(np.linalg.inv(waves).T)
         if max(picture.shape) <= _SPECTRUM_SIDES[-1]:
             break
-    raise NoGridFound("it shows no square or hexagonal lenslet grid")
+    return None
 
 
 def _peaks(picture: NDArray) -> tuple[NDArray, NDArray]:

@@ -18,9 +18,11 @@ _COARSE_TILES = 24
 _STRAIGHT = 0.02
 """A grid whose residual is below this share of the pitch counts as perfect."""
 _CLEARLY_LESS = 0.4
-"""Distortion is believed where it leaves no more than this share of the residual,"""
-_COVERED = 0.6
-"""and where this share of the tiles show the grid. A small specimen's own pattern can look like distortion."""
+"""Distortion is believed where it leaves no more than this share of the residual."""
+_SHOWN = 0.15
+"""A tile shows the grid from this share of the clearest tiles' amplitude."""
+_MOST_TILES = 0.55
+"""The share of the tiles that show a widespread grid. A round field of view covers more than that."""
 
 
 class Fit(NamedTuple):
@@ -29,6 +31,8 @@ class Fit(NamedTuple):
     """How far the lenslets lie from the lattice, in pixels (root mean square)."""
     depth: float
     """The share by which the grid modulates the picture."""
+    widespread: bool
+    """Whether most of the picture shows the grid."""
 
 
 class _Tiles:
@@ -68,6 +72,11 @@ def _weights(amplitudes: NDArray) -> NDArray:
     return np.minimum(strength / (np.percentile(strength, 80) + 1e-30), 1)
 
 
+def _showing(amplitudes: NDArray) -> NDArray[np.bool_]:
+    strength = np.abs(amplitudes)
+    return strength > _SHOWN * np.percentile(strength, 97)
+
+
 def _cycles(amplitudes: NDArray) -> NDArray:
     return np.angle(amplitudes) / (2 * np.pi)
 
@@ -79,14 +88,15 @@ def _residual(misses: NDArray, weights: NDArray) -> float:
 
 def fit_lattice(picture: NDArray, basis: NDArray) -> Fit:
     """The lattice of a (Y, X) picture, from its rough `right` and `down`."""
-    straight = _fit_straight(picture, basis)
+    straight = fit_straight(picture, basis)
     if straight.residual < _STRAIGHT * straight.lattice.pitch:
         return straight
     bent = _fit_bent(picture, basis)
     return bent if bent and bent.residual < _CLEARLY_LESS * straight.residual else straight
 
 
-def _fit_straight(picture: NDArray, basis: NDArray) -> Fit:
+def fit_straight(picture: NDArray, basis: NDArray) -> Fit:
+    """Like `fit_lattice`, without distortion."""
     pitch = np.linalg.norm(basis[0])
     reach_y, reach_x = (max(_FINE_TILE * pitch, length / _COARSE_TILES) for length in picture.shape)
     tiles = _Tiles(picture, reach_x, reach_y)
@@ -111,7 +121,8 @@ def _fit_straight(picture: NDArray, basis: NDArray) -> Fit:
     origin = tiles.middle + np.array(phases) @ basis
     lattice = Lattice(origin=tuple(origin), right=tuple(basis[0]), down=tuple(basis[1]))
     brightness = tiles.amplitudes(np.zeros(2)).real.sum()
-    return Fit(lattice, _residual(np.transpose(misses) @ basis, weights), min(strengths) / brightness)
+    residual = _residual(np.transpose(misses) @ basis, weights)
+    return Fit(lattice, residual, min(strengths) / brightness, _showing(amplitudes).mean() > _MOST_TILES)
 
 
 def _fit_bent(picture: NDArray, basis: NDArray) -> Fit | None:
@@ -122,8 +133,8 @@ def _fit_bent(picture: NDArray, basis: NDArray) -> Fit | None:
     waves = np.linalg.inv(basis).T
     amplitudes = np.stack([tiles.amplitudes(wave) for wave in waves])  # (wave, tile)
     weights = _weights(amplitudes).min(0)
-    shown = weights > 0.2
-    if shown.mean() < _COVERED or min(tiles.shape) < 5:  # a cubic passes through any four tiles
+    shown = _showing(amplitudes).all(0)
+    if shown.mean() < _MOST_TILES or min(tiles.shape) < 5:  # a cubic passes through any four tiles
         return None
 
     # Each tile's centre in lenslets. The distortion may reach several of them, so the phase is unwrapped.
@@ -140,4 +151,4 @@ def _fit_bent(picture: NDArray, basis: NDArray) -> Fit | None:
     except ValueError:  # the phases were noise, and make no grid
         return None
     depth = np.abs(amplitudes).sum(1).min() / tiles.amplitudes(np.zeros(2)).real.sum()
-    return Fit(lattice, _residual(lattice.places(indices) - points, weights[shown]), depth)
+    return Fit(lattice, _residual(lattice.places(indices) - points, weights[shown]), depth, widespread=True)
