@@ -80,6 +80,12 @@ def test_a_dead_camera_is_missing(view, picture):
     assert field.black_level is None
 
 
+def test_one_dropped_picture_makes_no_dead_camera():
+    data = np.stack([VIEWS * 2, VIEWS, VIEWS])
+    data[0, 0, 1] = 0
+    assert surveyed(lapepi.LightField(data, "TVUYX")).lit.all()
+
+
 def test_a_dim_camera_is_not_dead():
     views = VIEWS.copy()
     views[1, 2] //= 5

@@ -20,7 +20,7 @@ _AGREEMENT = 1.5
 """Neighbouring blocks agree when their shifts differ by fewer pixels than this."""
 _FAR = 4
 """A shift of more pixels than this needs two neighbours that agree, and any other needs one."""
-_CLEARLY = 1.4
+_CLEARLY = 1.2
 """One search is better than another when it gains this many times as much,"""
 _CHANCE = 0.05
 """and this share of its misfit on top."""

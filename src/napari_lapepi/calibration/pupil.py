@@ -17,6 +17,8 @@ _HOT_PIXELS = 2
 """Each view's brightest pixels that are passed over."""
 _PIXELS = 16_000
 """About this many pixels of a view are looked at: in whole rows, so that a few small beads are not missed."""
+_DIMMEST = 0.03
+"""The share of a view's pixels, where the specimen is dimmest, that gives the black level."""
 _FEWEST_RIM_POINTS = 8
 _ROUND = 0.06
 """A pupil's rim strays from a circle by less than this share of its radius."""
@@ -111,15 +113,17 @@ def black_level(views: NDArray, lit: Mask, dark: Mask) -> float:
     darkest = np.argsort(dark_views.mean((1, 2)))[: max(len(dark_views) // 4, 1)]
     gaps = dark_views[darkest].mean(0).ravel()
     discs = _sampled(views, lit).mean(0).ravel()
-    dimmest = discs <= np.percentile(discs, 25)
-    brightest = discs >= np.percentile(discs, 75)
+    by_brightness = np.argsort(discs)
+    dimmest = by_brightness[: max(int(_DIMMEST * len(discs)), 9)]
+    brighter = by_brightness[len(discs) // 2 :]
     gap = float(np.median(gaps[dimmest]))
     disc = float(np.median(discs[dimmest]))
-    rise = np.median(discs[brightest]) - disc
-    if rise <= 0.1 * (disc - gap) or rise == 0:  # too even a specimen to tell the share
+    own_light = max(disc - gap, 0)
+    rise = np.median(discs[brighter]) - disc
+    if rise <= 0.1 * own_light:  # too even a specimen to tell the share
         return gap
-    stray = np.clip((np.median(gaps[brightest]) - gap) / rise, 0, _DARK)
-    return float(gap - stray / (1 - stray) * max(disc - gap, 0))
+    stray = np.clip((np.median(gaps[brighter]) - gap) / rise, 0, _DARK)
+    return float(gap - stray / (1 - stray) * own_light)
 
 
 def fit_pupil(brightness: NDArray) -> Pupil | None:
@@ -144,9 +148,3 @@ def _zero_crossings(values: NDArray) -> NDArray:
     left = values[rows, columns]
     right = values[rows, columns + 1]
     return np.column_stack([rows, columns + left / (left - right)])
-
-
-def lit_views(views: NDArray) -> Mask:
-    """Which of (V, U, Y, X) views, with or without a colour axis, are not dark."""
-    present = np.ones(views.shape[:2], bool)
-    return bright_views(measure_light(np.asarray(views), present), present)

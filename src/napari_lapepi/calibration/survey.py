@@ -21,6 +21,8 @@ __all__ = ["as_light_field", "frames_with_signal", "surveyed", "turned"]
 
 _OFF_CENTRE = 0.25
 """A specimen lights the pupil a little unevenly, so it has to show the centre this many views from the assumed one."""
+_SECOND_LOOKS = 4
+"""A dead camera holds no picture in any of this many frames."""
 
 
 def as_light_field(source: LightField | Array) -> LightField:
@@ -96,10 +98,12 @@ def _with_lit_views(field: LightField, views: NDArray) -> LightField:
     light = pupil.measure_light(views, field.lit)
     if field.geometry.views_per_lenslet:  # one camera took all views, so none of them is dead
         return replace(field, lit=pupil.bright_views(light, field.lit))
-    dark, dead = pupil.dark_and_dead(light, field.lit, on_grid=not field.geometry.scattered)
-    notes = [
-        f"View ({v}, {u}) holds no picture, as from a dead camera: it counts as missing." for v, u in np.argwhere(dead)
-    ]
+    on_grid = not field.geometry.scattered
+    dark, dead = pupil.dark_and_dead(light, field.lit, on_grid)
+    if dead.any() and field.leading:  # a camera that dropped one picture is not dead
+        for index in frames_with_signal(field, _SECOND_LOOKS):
+            dead &= pupil.dark_and_dead(pupil.measure_light(field.frame(index), field.lit), field.lit, on_grid)[1]
+    notes = [f"View ({v}, {u}) holds no picture, so it counts as missing." for v, u in np.argwhere(dead)]
     return replace(field, lit=field.lit & ~dark, missing=field.missing | dead, notes=(*field.notes, *notes))
 
 

@@ -13,20 +13,19 @@ from ..calibration.survey import frames_with_signal, surveyed
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..core.optics import Optics
-from .calibrations import load_calibration
 from .hints import Hints
 from .lenslets import Rectifier, find_rectifier
 from .stack import Stack
 
 _SMALLEST_PUPIL = 1.5
 """In views. Optics that give a smaller pupil still leave the central 3×3 views lit."""
+_SCANS_TRIED = 3
+"""The order is looked for in this many of the clearest scans. It then serves those that are too dark to tell."""
 
 
 def from_frames(stack: Stack, hints: Hints) -> LightField:
-    """The surveyed light field of a stack whose pictures are whole frames."""
+    """The surveyed light field of a stack whose pictures are whole frames. The hints' files are loaded already."""
     stack = as_time_points(stack, hints.scan)
-    if hints.calibration and not isinstance(hints.calibration, Calibration) and not _is_lfc(hints):
-        hints = hints.updated(calibration=load_calibration(hints.calibration))
     if not hints.bayer and isinstance(hints.calibration, Calibration):
         hints = hints.updated(bayer=hints.calibration.bayer)
     if hints.bayer and hints.bayer != "none":
@@ -42,10 +41,6 @@ def from_frames(stack: Stack, hints: Hints) -> LightField:
     if rectifier.calibration and rectifier.calibration.flat_fielded:  # the white frame has shown the pupil
         return field
     return _within_stated_pupil(surveyed(field))
-
-
-def _is_lfc(hints: Hints) -> bool:
-    return str(hints.calibration).lower().endswith(".lfc")
 
 
 def as_time_points(stack: Stack, scan: int | None = None) -> Stack:
@@ -129,10 +124,12 @@ def _woven(stack: Stack, read: Callable[[int, int], NDArray], rectifier: Rectifi
 
     scans = replace(stack, frames=count, frame_interval=stack.frame_interval and stack.frame_interval * length)
     first_frames = _assembled(scans, lambda t, c: read(t * length, c), rectifier)
-    clearest = (dict(zip(first_frames.axes, index, strict=False)) for index in frames_with_signal(first_frames, 3))
-    orders = (scanning.find_order(frames_of(at.get("T", 0), at.get("C", 0)), rectifier.lit) for at in clearest)
-    usual = next((order for order in orders if order is not None), None)
-    if usual is None:
+    for index in frames_with_signal(first_frames, _SCANS_TRIED):
+        at = dict(zip(first_frames.axes, index, strict=False))
+        usual = scanning.find_order(frames_of(at.get("T", 0), at.get("C", 0)), rectifier.lit)
+        if usual is not None:
+            break
+    else:
         raise LapepiError(
             f"Its frames do not step across a lenslet on a grid of {scan}×{scan}: check scan, and that the file "
             "begins with a scan's first frame and shows a specimen with some detail."

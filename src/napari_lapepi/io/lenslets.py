@@ -7,17 +7,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.lenslets import agreement, bayer
+from ..calibration.lenslets import agreement
 from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, find_calibration, grey
-from ..calibration.lenslets.decoder import Decoder, black_between_discs, is_clipped, matched
-from ..calibration.lenslets.detection import NoGridFound, check_pitch
+from ..calibration.lenslets.decoder import Decoder, black_between_discs
+from ..calibration.lenslets.detection import NoGridFound
 from ..calibration.lenslets.sampling import lenslet_sampling
 from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from ..core.geometry import Geometry
+from ..core.lattice import Lattice
 from ..core.optics import Optics
 from . import mosaics
-from .calibrations import correction_frame, read_optics
+from .corrections import Corrections, ask_for_colours, read_corrections
 from .foreign import napari_lf
 from .hints import Hints
 from .problems import FileProblem, NeedsHints
@@ -26,6 +27,8 @@ from .stack import Stack
 Specimens = dict[int, NDArray]
 """The clearest frame of each channel, and the clearest channel first."""
 
+_SMALLEST_COLOUR_PITCH = 6
+"""Smaller lenslets make a pattern like that of colour filters, and could not be demosaiced anyway."""
 _FROM_SPECIMEN = "The grid was found in the specimen; a white frame gives its centres more exactly."
 
 
@@ -61,8 +64,8 @@ def find_rectifier(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifie
             stack.path, "It is one picture, not a stack of views: give layout='view-mosaic' or 'lenslet-mosaic'."
         )
 
-    specimen = next(iter(specimens.values()))
-    _ask_for_colours(stack.path, specimen, hints)
+    if not hints.lenslet_pitch or hints.lenslet_pitch >= _SMALLEST_COLOUR_PITCH:
+        ask_for_colours(stack.path, _clearest(specimens), hints.bayer)
     lfc = hints.calibration.napari_lf if isinstance(hints.calibration, AppliedCalibration) else hints.calibration
     if isinstance(lfc, Path):
         return _by_napari_lf(lfc, hints, specimens)
@@ -82,94 +85,63 @@ def _mosaic(grid: tuple[int, int], layout: str) -> Rectifier:
     )
 
 
-def _ask_for_colours(path: Path, frame: NDArray, hints: Hints) -> None:
-    if not hints.bayer and bayer.shows_colour_filters(frame):
-        raise NeedsHints(
-            path,
-            "It looks like a colour sensor's raw frame: give the colours of its top left 2×2 pixels, as in "
-            "bayer='RGGB' (--bayer RGGB), or bayer='none' for a grey sensor.",
-        )
-
-
 def _by_specimen(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
-    """A rectified mosaic, unless the specimen shows another grid."""
-    specimen = grey(next(iter(specimens.values())))
+    """A rectified mosaic where a whole pitch divides the frame, unless the specimen shows another grid."""
+    specimen = grey(_clearest(specimens))
     pitch = hints.lenslet_pitch or agreement.rectified_pitch(specimen)
-    if pitch and pitch % 1 == 0 and not any(side % pitch for side in specimen.shape):
-        found = agreement.better_grid(specimen, agreement.mosaic_lattice(int(pitch)), strict=True)
-        if found is None:
-            return _mosaic((int(pitch), int(pitch)), "lenslet-mosaic")
-    else:
-        found = None
-    return _raw(_grid_of_specimen(stack.path, specimen, hints, found), hints, specimens, notes=(_FROM_SPECIMEN,))
-
-
-def _grid_of_specimen(path: Path, frame: NDArray, hints: Hints, found: Calibration | None = None) -> Calibration:
-    try:
-        found = found or find_calibration(frame, hints.lenslet_pitch)
-        check_pitch(found.lattice, hints.lenslet_pitch)
-    except NoGridFound as error:
-        raise NeedsHints(
-            path,
-            f"{str(error).capitalize()}: give a white frame (white=), a calibration (calibration=), "
-            "or for a mosaic its lenslet_pitch= or layout= and grid=.",
-        ) from None
-    return found
+    if pitch and pitch % 1 == 0 and specimen.shape[0] % pitch == specimen.shape[1] % pitch == 0:
+        across = int(pitch)
+        if not agreement.better_grid(specimen, agreement.mosaic_lattice(across), strict=True):
+            return _mosaic((across, across), "lenslet-mosaic")
+    calibration = _grid_of_specimen(stack.path, specimen, hints.lenslet_pitch, pitch)
+    return _by_lattice(calibration, Corrections(notes=(_FROM_SPECIMEN,)), hints, specimens)
 
 
 def _by_calibration(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
     """With a saved calibration, a white frame or a dark frame, or several of them."""
-    specimen = next(iter(specimens.values()))
+    specimen = _clearest(specimens)
     saved = hints.calibration if isinstance(hints.calibration, Calibration) else None
-    if saved and saved.frame_shape not in (None, specimen.shape[:2]):
-        height, width = saved.frame_shape or ()
+    if saved and saved.frame_shape and saved.frame_shape != specimen.shape[:2]:
         raise LapepiError(
-            f"It is {specimen.shape[1]}×{specimen.shape[0]} pixels, but the calibration is for {width}×{height}: "
-            "calibrate with the same camera region."
+            f"It is {specimen.shape[1]}×{specimen.shape[0]} pixels, but the calibration is for "
+            f"{saved.frame_shape[1]}×{saved.frame_shape[0]}: calibrate with the same camera region."
         )
-    white_path = hints.white or (saved.white if saved else None)
-    dark_path = hints.dark or (saved.dark if saved else None)
-    white = correction_frame(white_path, specimen.shape) if white_path else None
-    dark = correction_frame(dark_path, specimen.shape) if dark_path else None
-    notes = [f"{name} frame: {path.name}." for name, path in (("White", white_path), ("Dark", dark_path)) if path]
-
-    clipped = white is not None and is_clipped(white)
-    if white_path and white is not None:
-        _ask_for_colours(white_path, white, hints)
-    if hints.bayer and hints.bayer != "none":
-        white, dark = (_in_colour(frame, hints.bayer) for frame in (white, dark))
-    if white is not None and dark is not None:
-        white = white - matched(dark, white)
-        if not white.mean() > 0:
-            raise LapepiError(f"The white frame {white_path} is no brighter than the dark one: are they swapped?")
+    white = hints.white or (saved.white if saved else None)
+    dark = hints.dark or (saved.dark if saved else None)
+    corrections = read_corrections(white, dark, specimen.shape, hints.bayer)
 
     if saved:
         calibration = saved
         _check_fit(calibration, specimen, "The calibration")
-    if white_path and white is not None:
-        if saved:
-            _check_fit(saved, white, "The calibration", f"the white frame {white_path.name}")
-        else:
-            calibration = _grid_of_white(white_path, white, hints)
-            _check_fit(calibration, specimen, f"The white frame {white_path.name}")
-    elif not saved:
-        calibration = _grid_of_specimen(stack.path, specimen, hints)
-        notes.append(_FROM_SPECIMEN)
-
-    if clipped:
-        white = None
-        notes.append("The white frame is overexposed, so it gives the grid, but does not even out the brightness.")
-    calibration = calibration.updated(white=white_path, dark=dark_path)
-    return _raw(calibration, hints, specimens, white, dark, tuple(notes))
+        if white and corrections.white is not None:
+            _check_fit(calibration, corrections.white, "The calibration", f"the white frame {white.name}")
+    elif white and corrections.white is not None:
+        calibration = _grid_of_white(white, corrections.white, hints.lenslet_pitch)
+        _check_fit(calibration, specimen, f"The white frame {white.name}")
+    else:
+        calibration = _grid_of_specimen(stack.path, specimen, hints.lenslet_pitch)
+        corrections = replace(corrections, notes=(*corrections.notes, _FROM_SPECIMEN))
+    return _by_lattice(calibration.updated(white=white, dark=dark), corrections, hints, specimens)
 
 
-def _in_colour(frame: NDArray | None, pattern: str) -> NDArray | None:
-    return bayer.demosaic(frame, pattern) if frame is not None and frame.ndim == 2 else frame
+def _clearest(specimens: Specimens) -> NDArray:
+    return next(iter(specimens.values()))
 
 
-def _grid_of_white(path: Path, white: NDArray, hints: Hints) -> Calibration:
+def _grid_of_specimen(path: Path, frame: NDArray, stated: float | None, guessed: float | None = None) -> Calibration:
     try:
-        return find_calibration(white, hints.lenslet_pitch)
+        return find_calibration(frame, stated, near=Lattice.regular((0, 0), guessed) if guessed else None)
+    except NoGridFound as error:
+        raise NeedsHints(
+            path,
+            f"{str(error).capitalize()}: give a white frame (white=), a calibration (calibration=), "
+            "the pixels across a lenslet (lenslet_pitch=), or for a mosaic its layout= and grid=.",
+        ) from None
+
+
+def _grid_of_white(path: Path, white: NDArray, stated: float | None) -> Calibration:
+    try:
+        return find_calibration(white, stated)
     except NoGridFound as error:
         raise FileProblem(
             path,
@@ -182,7 +154,7 @@ def _check_fit(calibration: Calibration, frame: NDArray, origin: str, subject: s
     """Refuse a calibration whose lenslets are not those that the frame shows."""
     if found := agreement.better_grid(grey(frame), calibration.lattice):
         raise LapepiError(
-            f"{origin} does not fit {subject}, whose lenslets lie elsewhere ({found.lattice}, against "
+            f"{origin} does not fit {subject}, whose lenslets lie elsewhere ({found}, against "
             f"{calibration.lattice}). It is from another camera, or something has moved since: "
             "record a new white frame, or leave it out."
         )
@@ -191,29 +163,24 @@ def _check_fit(calibration: Calibration, frame: NDArray, origin: str, subject: s
 def _by_napari_lf(path: Path, hints: Hints, specimens: Specimens) -> Rectifier:
     if hints.white or hints.dark:
         raise LapepiError(f"{path.name} has its own white and dark frames: give either it or those.")
-    specimen = next(iter(specimens.values()))
+    specimen = _clearest(specimens)
     calibration, decoder = napari_lf.read_calibration(path, (specimen.shape[0], specimen.shape[1]))
     _check_fit(calibration, specimen, f"The calibration {path.name}")
     notes = (f"Lenslets, white and dark frames: {path.name}.",)
     return replace(_decoding(calibration, decoder, specimens, notes), sources=(path,))
 
 
-def _raw(
-    calibration: Calibration,
-    hints: Hints,
-    specimens: Specimens,
-    white: NDArray | None = None,
-    dark: NDArray | None = None,
-    notes: tuple[str, ...] = (),
-) -> Rectifier:
-    """Decode by a lattice. `white` is less `dark` already, if there is one."""
-    optics = read_optics(hints.optics) if hints.optics else calibration.optics
+def _by_lattice(calibration: Calibration, corrections: Corrections, hints: Hints, specimens: Specimens) -> Rectifier:
+    optics = hints.optics or calibration.optics
     if optics and not isinstance(optics, Optics):
         raise LapepiError("It is a lenslet microscope's frame, and the optics are of another kind: give Optics.")
-    sampling = lenslet_sampling(calibration.lattice, specimens[0].shape)
-    decoder = Decoder(sampling, None if white is None else sampling.views(white), dark)
     calibration = calibration.updated(optics=optics, bayer=hints.bayer)
-    return _decoding(calibration, decoder, specimens, (f"Lenslets: {calibration}.", *notes))
+    sampling = lenslet_sampling(calibration.lattice, _clearest(specimens).shape)
+    white = None
+    if corrections.white is not None and not corrections.clipped:
+        white = sampling.views(corrections.white)
+    notes = (f"Lenslets: {calibration}.", *corrections.notes)
+    return _decoding(calibration, Decoder(sampling, white, corrections.dark), specimens, notes)
 
 
 def _decoding(calibration: Calibration, decoder: Decoder, specimens: Specimens, notes: tuple[str, ...]) -> Rectifier:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice, outline
-from .calibration import Calibration, find_calibration
+from .calibration import find_calibration, grey
 from .detection import FEWEST_LENSLETS, NoGridFound, compressed
 from .gaps import has_dark_gaps, light_in_gaps
 from .harmonics import Spectrum
@@ -27,7 +28,7 @@ _REPEATING = 2.0
 """The prominence of a mosaic's harmonics. Chance gives about 1, for only a few pitches are tried."""
 
 
-def better_grid(frame: NDArray, assumed: Lattice, strict: bool = False) -> Calibration | None:
+def better_grid(frame: NDArray, assumed: Lattice, strict: bool = False) -> Lattice | None:
     """The grid that a (Y, X) frame of the specimen shows, if that is clearly not the assumed one.
 
     With `strict`, a slight drift counts too. That suits a guess at the grid, and not a measurement of it.
@@ -39,12 +40,12 @@ def better_grid(frame: NDArray, assumed: Lattice, strict: bool = False) -> Calib
     if assumed_light < _CLEAN and not strict:
         return None
     try:
-        found = find_calibration(frame, near=assumed)
+        found = find_calibration(frame, near=assumed).lattice
     except NoGridFound:
         return None
-    true_light = light_in_gaps(picture, found.lattice)
+    true_light = light_in_gaps(picture, found)
     gained = (assumed_light - true_light) / max(1 - true_light, _LEAST_CONTRAST)
-    drifting = strict and _drift(found.lattice, assumed, frame.shape) > _DRIFT
+    drifting = strict and _drift(found, assumed, frame.shape) > _DRIFT
     return found if gained > (_DRIFTING if drifting else _MISPLACED) else None
 
 
@@ -57,6 +58,15 @@ def _drift(one: Lattice, other: Lattice, shape: tuple[int, ...]) -> float:
 def mosaic_lattice(pitch: int) -> Lattice:
     """The lattice of a rectified mosaic, whose first lenslet fills the first pitch × pitch pixels."""
     return Lattice.regular(((pitch - 1) / 2, (pitch - 1) / 2), pitch)
+
+
+def shows_lenslets(frame: NDArray) -> bool:
+    """Whether a picture, with or without a colour axis, is a raw lenslet frame or a rectified mosaic."""
+    try:
+        find_calibration(frame)
+    except LapepiError:
+        return rectified_pitch(grey(frame)) is not None
+    return True
 
 
 def rectified_pitch(frame: NDArray) -> int | None:
