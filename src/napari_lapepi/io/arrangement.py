@@ -120,6 +120,9 @@ def _by_positions(located: Located, numbers: NDArray) -> Arrangement | None:
     apart = neighbour_distances(located.positions)
     if not located.relief or len(numbers) < max(count, 3) or apart.min() < 0.3 * np.median(apart):
         return None
+    along, across = np.linalg.svd(located.positions - located.positions.mean(0), compute_uv=False)
+    if across < _SKEW * along:  # one line that is no even row is more likely the path of something that moves
+        return None
     positions = (located.positions - located.positions.mean(0)) / pitch_of(located.positions)
     first_step = positions[1] - positions[0]
     positions *= np.sign(first_step[np.abs(first_step).argmax()])

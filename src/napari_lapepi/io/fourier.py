@@ -147,8 +147,9 @@ def _given_lenses(centres: tuple | Path, specimen: NDArray) -> FourierCalibratio
                 f"The lens centre at y={y:g}, x={x:g} lies outside its {width}×{height} pixels: "
                 "give the centres in pixels, with y before x."
             )
-    if isinstance(centres, Path) and (shown := _shown(specimen)) and not fits_lenses(given, shown):
-        if fits_lenses(given.updated(centres=[(x, y) for y, x in given.centres]), shown):
+    if isinstance(centres, Path) and (shown := _shown(specimen)):
+        swapped = given.updated(centres=[(x, y) for y, x in given.centres])
+        if fits_lenses(swapped, shown) and not fits_lenses(given, shown):
             raise FileProblem(centres, "Its centres fit the frame only with x and y swapped: head its columns x and y.")
     return given
 

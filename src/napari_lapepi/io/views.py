@@ -178,11 +178,10 @@ def _lacking(stack: Stack, pages: NDArray, missing: NDArray, grid_is_known: bool
 
 def _still_fitting(saved: CameraCalibration, measured: CameraCalibration) -> CameraCalibration:
     """A saved calibration, checked against what is `measured` in the views that it has corrected."""
-    if measured.changes_pixels and max(np.abs(camera.warp or 0).max() for camera in measured.cameras) > _MOVED:
-        if (measured.raw_residual or 0) > _MOVED or saved.positions:
-            raise LapepiError(
-                "The calibration leaves its views out of line, so it is another array's, or a camera has moved since: "
-                "calibrate again, or leave the calibration out."
-            )
+    if any(camera.warp and np.hypot(*camera.warp[0]) > _MOVED for camera in measured.cameras):
+        raise LapepiError(
+            "The calibration leaves its views out of line, so it is another array's, or a camera has moved since: "
+            "calibrate again, or leave the calibration out."
+        )
     # A flat target could not show the positions.
     return saved.updated(positions=saved.positions or measured.positions)

@@ -17,8 +17,8 @@ _SMALLEST = 18
 """Pixels across a picture that holds a patch to follow."""
 _STILL = 0.05
 """Pictures between which things move by fewer pixels than this have no parallax."""
-_ABOVE_STRAY = 2.0
-"""Parallax is this many times as large as the motion that it leaves unexplained."""
+_ABOVE_STRAY = 3.5
+"""Parallax is this many times as large as the motion that it leaves unexplained. Random motion gives up to 3."""
 
 
 class Located(NamedTuple):

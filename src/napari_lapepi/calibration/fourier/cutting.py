@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from ...core.arrays import Mask, cast
 from ...core.errors import LapepiError
+from ..layout import fit_lattice
 from ..lenslets.decoder import is_clipped, matched
 from ..pictures import as_grey, binned, radii, unbinned, window
 from .calibration import FourierCalibration
@@ -133,10 +134,13 @@ def _own_pixels(calibration: FourierCalibration) -> Mask:
     steps = np.arange(-reach, reach + 1)
     own = np.empty((len(centres), len(steps), len(steps)), bool)
     own[:] = radii(reach) <= (calibration.radius or np.inf) - _RIM
+    lattice = fit_lattice(centres)
+    # A lattice goes on beyond the lenses that give views, and slivers of its other discs may show.
+    lenses = centres if lattice is None else lattice.covering(shape)
     for mask, centre in zip(own, centres, strict=True):
         rows, columns = (np.abs(centre[axis] + steps - (shape[axis] - 1) / 2) < shape[axis] / 2 for axis in (0, 1))
         mask &= rows[:, None] & columns
-        for y, x in centres - centre:
-            if 0 < np.hypot(y, x) < 3 * reach:
+        for y, x in lenses - centre:
+            if reach / 2 < np.hypot(y, x) < 3 * reach:
                 mask &= steps[:, None] * y + steps * x <= (y**2 + x**2) / 2
     return own

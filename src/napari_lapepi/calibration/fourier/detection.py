@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from ...core.errors import LapepiError
 from ..layout import fit_lattice, neighbour_distances, pitch_of
-from ..pictures import as_grey, binned, radii, window
+from ..pictures import as_grey, binned, peaks, radii, window
 from .calibration import FourierCalibration
 from .discs import find_discs
 from .repeats import find_repeats
@@ -20,7 +20,9 @@ _SMALLEST_DISC = 0.25
 """A disc's radius, in pitches. Smaller ones are round things in the specimen."""
 _UNEVEN = 1.5
 """Most lenses have a neighbour within this many times the smallest distance, as things that lie at random do not."""
-_LEAST_SEEN = 0.45
+_SAME_RING = 0.06
+"""The lenses of one ring lie equally far from its middle, within this share of the pitch."""
+_LEAST_SEEN = 0.5
 """A lens gives a view if the sensor and the pupil leave it this share of the picture."""
 _DIMMED = 1 / 3
 """A part of a view counts as seen in full from this share of the other views' brightness."""
@@ -59,8 +61,10 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
     else:
         centres = find_repeats(light, smallest)  # type: ignore[assignment]
         radius = None
-    if centres is None or pitch_of(centres) < smallest or not (declared or _evenly_spread(centres)):
+    if centres is None or pitch_of(centres) < smallest:
         raise NoLensesFound("it shows no views side by side")
+    if not declared and not _are_lenses(light, centres, has_rims=radius is not None):
+        raise NoLensesFound("what repeats in it may be beads or cells")
 
     centres = _seen(light, centres, _completed(centres, light.shape, exact=radius is not None))
     if len(centres) < 3:
@@ -94,12 +98,28 @@ def _toned(picture: NDArray) -> NDArray[np.float32]:
     return np.log1p(np.clip((grey - black) * np.float32(5 / (bright - black)), -0.5, 10))
 
 
-def _evenly_spread(centres: NDArray) -> bool:
-    """Whether the points lie as a maker would place lenses: in two directions, and about equally far apart."""
+def _are_lenses(light: NDArray, centres: NDArray, has_rims: bool) -> bool:
+    """Whether the places at which a picture repeats are a maker's, rather than those of like things in one view."""
     distances = neighbour_distances(centres)
     across = np.linalg.svd(centres - centres.mean(0), compute_uv=False)[1] / np.sqrt(len(centres))
-    uneven = _UNEVEN if len(centres) > 4 else 1.1  # a few points lie evenly by chance
-    return bool(across > 0.25 * distances.min() and np.percentile(distances, 80) < uneven * distances.min())
+    if across < 0.25 * distances.min() or np.percentile(distances, 80) > _UNEVEN * distances.min():
+        return False
+    return has_rims or fit_lattice(centres) is not None or _on_rings(centres) or _share_a_pattern(light, centres)
+
+
+def _on_rings(centres: NDArray) -> bool:
+    """Whether each centre lies in the middle, or as far from it as four others."""
+    distances = np.linalg.norm(centres - centres.mean(0), axis=1) / pitch_of(centres)
+    alike = (np.abs(distances[:, None] - distances) < _SAME_RING).sum(1)
+    return bool(np.all((alike >= 5) | (distances < _SAME_RING)))
+
+
+def _share_a_pattern(light: NDArray, centres: NDArray) -> bool:
+    """Whether the mean view has several features. That of unrelated beads or cells has only one."""
+    pitch = pitch_of(centres)
+    mean = np.mean([window(light, np.rint(centre), round(pitch / 2)) for centre in centres], axis=0)
+    detail = ndimage.gaussian_filter(mean, pitch / 60) - ndimage.gaussian_filter(mean, pitch / 15)
+    return len(centres) > 3 and len(peaks(detail, 0.4 * detail.max(), apart=pitch / 8)[0]) >= 4
 
 
 def _completed(centres: NDArray, shape: tuple[int, ...], exact: bool) -> NDArray:

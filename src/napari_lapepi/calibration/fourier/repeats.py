@@ -70,7 +70,9 @@ def _centred(picture: NDArray, centres: NDArray) -> NDArray:
     around = np.mean([window(picture, np.rint(centre), 2 * reach) for centre in centres], axis=0)
     distance = radii(reach) / (pitch / 2)
     disc = np.clip((1 - distance) * 10, 0, 1) * (1 - 0.3 * distance**2)
-    held = _correlate(around - np.percentile(around, 10), disc)
+    ground = np.percentile(around, 10)
+    noise = 0.1 * (around.max() - ground)
+    held = _correlate((around - ground - noise).clip(0), disc)
     held[radii(2 * reach) > 0.6 * pitch] = held.min()
     best = np.array(np.unravel_index(held.argmax(), held.shape))
     return centres + best - 2 * reach
