@@ -118,7 +118,9 @@ def test_the_demo_writes_files_without_a_display(cli, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     Path("demo-preview.png").write_text("mine")
     cli("demo")
-    assert lapepi.read("demo2.lf.tif").grid == (13, 13)
+    assert lapepi.read("demo2.lf.tif").grid == (7, 7)
+    assert lapepi.load("demo2-volume.lf.tif").unit == "µm"
+    assert 30 < len(lapepi.load("demo2-traces.csv").positions) < 50
     assert Path("demo2-preview.png").stat().st_size > 10_000
     assert Path("demo-preview.png").read_text() == "mine"
 

@@ -10,9 +10,9 @@ from scipy import ndimage
 from skimage import transform
 
 import napari_lapepi as lapepi
-from napari_lapepi.depth.rays import Rays
+from napari_lapepi.depth.rays import Rays, rays_of
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
-from napari_lapepi.volumes.focus import Focuser
+from napari_lapepi.volumes.focus import Focuser, PartialFocuser
 
 
 def test_depth_in_micrometres_survives_dropping_and_synthesizing_views():
@@ -108,3 +108,10 @@ def test_focus_and_depth_on_a_gpu_agree_with_the_cpu():
     np.testing.assert_allclose(*stacks, atol=1e-4)
     maps = [lapepi.estimate_depth(views, complete=True, device=device).disparity for device in ("cpu", "cuda")]
     np.testing.assert_allclose(*maps, atol=0.02)
+
+
+def test_pixels_that_a_lens_did_not_see_do_not_darken_a_plane():
+    views, seen = sheet((1, 3), disparity=0), np.ones((1, 3, 32, 40), bool)
+    seen[0, 0, :, :20] = False
+    focuser = PartialFocuser(views * seen, rays_of(lapepi.LightField(views)), torch.device("cpu"), seen)
+    np.testing.assert_allclose(focuser.plane(0), views[0, 1], atol=1e-5)

@@ -11,36 +11,47 @@ from .. import io
 from ..core.errors import LapepiError
 from ..core.files import replacing
 from ..depth import complete_depth, with_holes
+from ..io import Hints
 from ..io.figures import save_figure
 from ..io.formats.pictures import TIFF_SUFFIXES, open_picture
 from ..io.targets import check_not_source
 from ..io.writing import ExportLayout
 from ..views import Settings
-from .options import LAYOUT_OPTION, Device, Overwrite, Source, crops, reads
+from .options import LAYOUT_OPTION, Device, Overwrite, Source, crops, options_of, reads
 from .terminal import check_free, open_field, progress_bar, say
 
+_CALIBRATING = {"dark", "optics", "lenslet_pitch", "centres", "grid", "bayer"}
+"""The hints that `calibrate` takes too."""
 
+
+@options_of(Hints, "hints", "Reading", without=set(Hints.model_fields) - _CALIBRATING)
 def calibrate(
-    white: Annotated[Path, typer.Argument(metavar="WHITE", help="A frame of an evenly lit field.")],
+    source: Annotated[
+        Path,
+        typer.Argument(metavar="IN", help="A white frame, a Fourier microscope's bead stack, or an array's views."),
+    ],
     output: Annotated[
         Path, typer.Argument(metavar="OUT", help="NAME.calibration.json, or NAME-lenslet.txt for LFDisplay.")
     ],
-    dark: Annotated[Path | None, typer.Option(help=io.Hints.model_fields["dark"].description)] = None,
-    optics: Annotated[
-        Path | None, typer.Option(help="NAME-optics.txt, oLaF's YAML or napari-LF's metadata.txt.")
-    ] = None,
-    lenslet_pitch: Annotated[float | None, typer.Option(help="The expected pitch in pixels, as a check.")] = None,
     specimen: Annotated[
         bool, typer.Option("--specimen", help="The frame shows a specimen, not a white field.")
     ] = False,
+    fourier: Annotated[
+        bool | None, typer.Option(help="Whether each disc is a whole view. By default their size decides.")
+    ] = None,
     overwrite: Overwrite = False,
+    *,
+    hints: dict[str, Any],
 ) -> None:
-    """Find the lenslet grid, and save it for later frames."""
+    """Find the lenslets, lenses or cameras of an instrument, and save them for later recordings."""
     check_free(overwrite, output)
-    check_not_source(output, [path for path in (white, dark, optics) if path])
-    calibration = io.calibrate(white, dark, optics=optics, lenslet_pitch=lenslet_pitch, specimen=specimen)
+    checked = Hints(**hints)
+    check_not_source(output, [source, *(value for _, value in checked if isinstance(value, Path))])
+    calibration = io.calibrate(
+        source, specimen=specimen, fourier=fourier, **{name: getattr(checked, name) for name in hints}
+    )
     io.save_calibration(calibration, output, replace_optics=overwrite)
-    say(f"Found a {calibration}.\nWrote {output}")
+    say(f"Found: {calibration}.\nWrote {output}")
 
 
 def complete(

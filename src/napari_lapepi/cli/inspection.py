@@ -8,6 +8,7 @@ from rich.table import Table
 
 from ..compute.memory import size_in_words
 from ..core.errors import LapepiError
+from ..io.targets import check_not_source
 from ..views import Settings, evaluation
 from ..views.aliasing import analyze_aliasing
 from .options import Overwrite, Source, options_of, reads
@@ -71,6 +72,8 @@ def evaluate(
     for path in reports or ():
         evaluation.report_format(path)
     field = open_field(source, hints)
+    for path in reports or ():
+        check_not_source(path, field.sources)
     models = [settings["model"]] if "model" in settings else ["lapepi", "lapflow"]
     with progress_bar("Rebuilding") as progress:
         test = protocol if scale is None else evaluation.Protocol(scale=scale, keep=keep)

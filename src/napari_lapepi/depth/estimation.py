@@ -6,20 +6,24 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
+from scipy import ndimage
 
 from ..calibration.survey import as_light_field
 from ..compute.devices import DeviceName, choose_device
 from ..compute.lazy import eager_array, lazy_array
 from ..compute.progress import Progress, no_progress, part_of
-from ..core.arrays import Array
+from ..core.arrays import Array, Mask
 from ..core.depth_map import DepthMap
 from ..core.lightfield import LightField
 from ..core.step import Step
 from ..core.validation import Validated
+from ..io.cutting import coverage
 from .completion import complete_depth
 from .rays import rays_of
 
 _Disparity = Annotated[float, Field(ge=-1000, le=1000)]
+_RIM = 6
+"""Pixels from the edge of a round view within which matching still sees that edge."""
 
 
 class DepthSettings(Validated):
@@ -93,6 +97,7 @@ def estimate_depth(
     from .span import specimen_span
 
     span = settings.disparities or specimen_span(field, where, whole=False)
+    outside = _outside(field, tuple(rays.views[0]))
     numbers = {index: number for number, index in enumerate(field.indices())}
     follow = no_progress if lazy or progress is None else progress
 
@@ -100,9 +105,11 @@ def estimate_depth(
     def maps(index: tuple[int, ...]) -> NDArray:
         views = field.frame(index)
         disparity, confidence = match_views(views, rays, span, where, part_of(follow, numbers[index], len(numbers)))
+        disparity[outside] = np.nan
+        confidence[outside] = 0
         inferred = np.zeros(disparity.shape, bool)
         if settings.complete and not np.isnan(disparity).all():
-            inferred = np.isnan(disparity) & ~background(grey_views(views, rays.views[:1])[0])
+            inferred = np.isnan(disparity) & ~outside & ~background(grey_views(views, rays.views[:1])[0])
             filled = complete_depth(views[tuple(rays.views[0])], disparity, device=str(where))
             disparity = np.where(inferred, filled, disparity)
         quantities = [disparity, confidence, inferred]
@@ -118,6 +125,14 @@ def estimate_depth(
         settings=settings.model_dump(mode="json") | {"device": str(where), "reconstruction": field.settings},
         **field.inherited(),
     )
+
+
+def _outside(field: LightField, view: tuple[int, ...]) -> Mask:
+    """(Y, X): what a view's lens did not see. Its rim counts too, for that matches in all views, as if in focus."""
+    seen = coverage(field) if field.measured[field.lit].all() else None
+    if seen is None:
+        return np.zeros(field.view_shape[:2], bool)
+    return ndimage.binary_dilation(~seen[view], iterations=_RIM)
 
 
 DEPTH = Step("depth", estimate_depth, DepthSettings, title="Depth map", label="depth")

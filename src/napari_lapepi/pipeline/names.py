@@ -22,7 +22,8 @@ def output_names(job: "Job", source: PathLike, format: Format = "tiff") -> dict[
     if format not in _SUFFIXES:
         raise LapepiError(f"There is no format {format!r}: choose tiff or zarr.")
     path = Path(str(source).removeprefix(SAMPLE_PREFIX)).absolute()
-    stem = path.name if path.is_dir() else path.stem.removesuffix(".ome").removesuffix(".lf")
+    plain_folder = path.is_dir() and path.suffix.lower() != ".zarr"  # a dot in its name starts no suffix
+    stem = path.name if plain_folder else path.stem.removesuffix(".ome").removesuffix(".lf")
     names = {}
     for name, label in job.labels().items():
         is_table = name in STEPS and STEPS[name].gives == "a table"

@@ -13,11 +13,12 @@ from ..core.geometry import Geometry
 from ..core.lattice import Lattice
 from ..core.lightfield import LightField
 from ..core.optics import Optics
+from .recording import neurons
 
 SAMPLE_PREFIX = "sample:"
 """Names a simulated light field in place of a path, as in "sample:cell"."""
 
-WATER_60X = Optics(pitch=100, focal_length=2500, magnification=60, na=1.2, medium_index=1.35)
+WATER_60X = Optics(pitch=100, focal_length=2500, magnification=60, na=1.2, medium_index=1.35, wavelength=520)
 
 
 def render_beads(beads: NDArray, optics: Optics, count: int, shape: tuple[int, int], width: float = 1.0) -> LightField:
@@ -32,6 +33,7 @@ def render_beads(beads: NDArray, optics: Optics, count: int, shape: tuple[int, i
     lit = np.hypot(*sines) <= optics.na / optics.medium_index
     tangents = sines / np.sqrt(1 - np.where(lit, np.square(sines).sum(0), 0))
     z, y, x, brightness = np.asarray(beads, float).T
+    # Each bead is a Gaussian, so a view is a product of (V, U, bead, Y) and (V, U, bead, X) profiles.
     down, across = (
         np.exp(-0.5 * ((np.arange(n) - (at - tangent[..., None] * z / optics.pixel_size)[..., None]) / width) ** 2)
         for n, at, tangent in zip(shape, (y, x), tangents, strict=True)
@@ -51,6 +53,7 @@ def lenslet_frame(
     nearby = np.stack([corner + np.array(step, np.float32) for step in ((0, 0), (0, 1), (1, 0), (1, 1))])
     offsets = points - nearby @ basis
     nearest = np.square(offsets).sum(-1, keepdims=True).argmin(0)[None]
+    # For each pixel: its lenslet's (column, row), and its (x, y) from that lenslet's centre.
     lenslet, offset = (np.take_along_axis(array, nearest, 0)[0] for array in (nearby, offsets))
     disc = np.clip(fill * lattice.pitch / 2 - np.linalg.norm(offset, axis=-1) + 0.5, 0, 1).astype(np.float32)
     if views is None:
@@ -78,7 +81,8 @@ def cell() -> LightField:
     from . import volumes
     from .microscope import Microscope
 
-    rng, margin = np.random.default_rng(7), 14
+    rng = np.random.default_rng(7)
+    margin = 14
     canvas = (168 + 2 * margin, 216 + 2 * margin)
     middle = np.array(canvas) / 2
     parts = [
@@ -95,7 +99,7 @@ def cell() -> LightField:
     views = Microscope(bandwidth=6, sine=0.5, blur=0.5).render(
         volumes.voxelize(emitters, canvas, 21), torch.linspace(14, -14, 21), pupil, pupil, margin
     )
-    optics = Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
+    optics = Optics(pitch=125, focal_length=2500, magnification=20, na=0.5, wavelength=520)
     geometry = Geometry(origin=(4, 4), step=(3, 3), centre=(10, 10), views_per_lenslet=20)
     return LightField(
         _photograph(rng, 40 + 4000 * (views / views.max()).numpy()), geometry=geometry, optics=optics, name="cell"
@@ -110,7 +114,8 @@ def leaves() -> LightField:
     from .surfaces import Surface, render
     from .textures import clouds
 
-    rng, shape = np.random.default_rng(3), (160, 224)
+    rng = np.random.default_rng(3)
+    shape = (160, 224)
     fine = (2 * shape[0], 2 * shape[1])
     layers = []
     for disparity, colour in (
@@ -124,12 +129,10 @@ def leaves() -> LightField:
         veins = 0.55 + 0.35 * torch.tanh(6 * clouds(rng, fine, 18).abs()) + 0.07 * clouds(rng, fine, 4)
         layers.append((colour, veins * coverage, coverage, torch.stack([disparity + 0.4 * relief, 0 * relief])))
     cameras = torch.cartesian_prod(*[torch.arange(-2.0, 3)] * 2)
-    colours = [
-        render([Surface(tint[k] * paint, cover, parallax) for tint, paint, cover, parallax in layers], cameras, shape)[
-            0
-        ]
-        for k in range(3)
-    ]
+    colours = []
+    for channel in range(3):
+        surfaces = [Surface(tint[channel] * paint, cover, parallax) for tint, paint, cover, parallax in layers]
+        colours.append(render(surfaces, cameras, shape)[0])
     views = (255 * torch.stack(colours, -1)).round().clamp(0, 255).byte().unflatten(0, (5, 5))
     return LightField(views.numpy(), "VUYXS", name="leaves")
 
@@ -140,11 +143,28 @@ def raw_beads() -> NDArray[np.uint16]:
     return _photograph(np.random.default_rng(2), frame)
 
 
-SAMPLES: dict[str, Callable[[], LightField]] = {"cell": cell, "beads": beads, "leaves": leaves}
+SAMPLES: dict[str, Callable[[], LightField]] = {"cell": cell, "beads": beads, "leaves": leaves, "neurons": neurons}
 
 
 def sample(name: str = "cell") -> LightField:
-    """A simulated light field: "cell", "beads" or "leaves"."""
+    """Simulate a light field to try things on.
+
+    Parameters
+    ----------
+    name
+        "cell" has 5×5 sparse views of a fluorescent cell, "beads" all 15×15 views of a lenslet microscope,
+        "leaves" 5×5 colour views of a camera array, and "neurons" a calcium recording of 200 frames.
+
+    Returns
+    -------
+    LightField
+        The same at each call, with its optics if it is from a microscope.
+
+    Examples
+    --------
+    >>> sample("beads").data.shape
+    (15, 15, 64, 80)
+    """
     if name not in SAMPLES:
         raise LapepiError(f"There is no sample {name!r}: choose from {', '.join(SAMPLES)}.")
     return SAMPLES[name]()

@@ -69,6 +69,20 @@ class Focuser:
         return total.cpu().numpy()
 
 
+class PartialFocuser(Focuser):
+    """For views that saw only the (V, U, Y, X) pixels `seen`, such as round ones, or those that the sensor cuts."""
+
+    def __init__(self, views: NDArray, rays: Rays, device: torch.device, seen: NDArray[np.bool_]) -> None:
+        if views.ndim > seen.ndim:
+            seen = seen[..., None]
+        super().__init__(views * seen, rays, device)
+        self._seen = Focuser(seen, rays, device)
+        self._least = _LEAST_COVERAGE / len(rays.views)
+
+    def plane(self, disparity: float) -> NDArray[np.float32]:
+        return super().plane(disparity) / np.maximum(self._seen.plane(disparity), self._least)
+
+
 def _overlap(shift: int, length: int) -> tuple[slice, slice]:
     """The part of a view that a shift brings within a pixel of the picture, and where it lands."""
     first = max(shift - 1, 0)

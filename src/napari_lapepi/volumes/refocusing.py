@@ -19,6 +19,7 @@ from ..core.lightfield import LightField
 from ..core.planes import FocalStack
 from ..core.step import Step
 from ..depth.rays import rays_of
+from ..io.cutting import coverage
 from .planes import MAX_PLANES, PlaneSettings
 
 _SHARPNESS_POWER = 8
@@ -103,7 +104,7 @@ def refocus(
     rays = rays_of(field, settings.aperture)
     where = choose_device(settings.device)
     from ..depth.span import specimen_span  # these load PyTorch
-    from .focus import Focuser
+    from .focus import Focuser, PartialFocuser
 
     unit = rays.micrometres or 1.0
 
@@ -115,9 +116,13 @@ def refocus(
     disparities = chosen * settings.sign / unit
     lock = threading.Lock()  # Dask asks for a time point's planes from several threads, and it is read only once
 
+    seen = coverage(field) if field.measured[field.lit].all() else None
+
     @lru_cache(maxsize=field.length("C"))
     def focuser(index: tuple[int, ...]) -> Focuser:
-        return Focuser(field.frame(index), rays, where)
+        if seen is None:
+            return Focuser(field.frame(index), rays, where)
+        return PartialFocuser(field.frame(index), rays, where, seen)
 
     @lru_cache(maxsize=len(chosen) * field.length("C") if all_in_focus else 0)
     def plane(index: tuple[int, ...]) -> NDArray:

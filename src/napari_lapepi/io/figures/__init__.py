@@ -1,5 +1,6 @@
 """A figure of any result, for a lab book or a paper."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...core.errors import LapepiError
@@ -21,7 +22,7 @@ _STYLE = {
 }
 
 
-def save_figure(result: Result, path: PathLike, *, time: int = 0) -> Path:
+def save_figure(result: Result | Sequence[Result], path: PathLike, *, time: int = 0) -> Path:
     """Draw a result with a scale bar, in one row for each channel.
 
     A volume or a focal stack is shown from the top and the side, and with its depth in colour. A depth map gets a
@@ -31,7 +32,7 @@ def save_figure(result: Result, path: PathLike, *, time: int = 0) -> Path:
     Parameters
     ----------
     result
-        What any step gives, or a light field.
+        What any step gives, or a light field. Several are drawn one below the other.
     path
         NAME.pdf, NAME.svg or NAME.png.
     time
@@ -54,21 +55,21 @@ def save_figure(result: Result, path: PathLike, *, time: int = 0) -> Path:
     path = Path(path)
     if path.suffix.lower() not in SUFFIXES:
         raise LapepiError(f"Cannot save a figure as {path.name}: end the name in .pdf, .svg or .png.")
-    check_not_source(path, result.sources)
+    results = [result] if isinstance(result, Result) else list(result)
+    check_not_source(path, [source for each in results for source in each.sources])
     import matplotlib  # slow to import
     from matplotlib.figure import Figure
 
-    from . import drawings
+    from .drawings import drawing_for
 
-    draw, height = drawings.drawing_for(result)
-    if "Y" in result.axes:
-        result = result.at(T=time)
-    channels = result.length("C")
+    pictures = [each.at(T=time) if "Y" in each.axes else each for each in results]
+    rows = [each.at(C=channel) for each in pictures for channel in range(each.length("C"))]
+    drawings, heights = zip(*map(drawing_for, rows), strict=True)
     with matplotlib.rc_context(_STYLE), replacing(path) as draft:  # type: ignore[arg-type]
-        figure = Figure((_WIDTH, height * channels), dpi=_DOTS_PER_INCH, layout="constrained")
-        for channel, row in enumerate(figure.subfigures(channels, squeeze=False).ravel()):
-            shown = result.at(C=channel)
-            row.suptitle(", ".join([shown.name, *shown.channel_names]))
-            draw(row, shown)
+        figure = Figure((_WIDTH, sum(heights)), dpi=_DOTS_PER_INCH, layout="constrained")
+        places = figure.subfigures(len(rows), squeeze=False, height_ratios=heights).ravel()
+        for place, draw, row in zip(places, drawings, rows, strict=True):
+            place.suptitle(", ".join([row.name, *row.channel_names]))
+            draw(place, row)
         figure.savefig(draft, format=path.suffix.lower().removeprefix("."))
     return path

@@ -29,7 +29,7 @@ def drawing_for(result: Result) -> tuple[Callable[[SubFigure, Any], None], float
     if "V" in result.axes:
         return _views, 3.6
     if result.length("Z") > 1:
-        return _planes, 6.0
+        return _planes, 6.5
     return _maps, 3.8
 
 
@@ -39,7 +39,7 @@ def _planes(figure: SubFigure, stack: Result) -> None:
     if stack.rgb:
         planes = planes[..., :3].mean(-1)
     z, y, x = (stack.axis(letter) for letter in "ZYX")
-    grid = figure.subplots(2, 2, height_ratios=[2.2, 1])
+    grey, coloured = figure.subplots(1, 2)
     depths = Normalize(z.values[0], z.values[-1])
     colours = colormaps[_DEPTH_COLOURS](depths(z.values))[:, :3]  # (Z, 3)
 
@@ -48,11 +48,11 @@ def _planes(figure: SubFigure, stack: Result) -> None:
     limits = contrast_limits(top)
     grey_top = to_rgb8(top, limits)
     grey_side = to_rgb8(side, limits)
-    _show(grid[0, 0], grey_top, y, x, "from the top")
-    _show(grid[0, 1], grey_top / 255 * colours[planes.argmax(0)], y, x, "depth in colour")
-    _show_side(grid[1, 0], grey_side, z, x)
-    _show_side(grid[1, 1], grey_side / 255 * colours[:, None], z, x)
-    figure.colorbar(ScalarMappable(depths, _DEPTH_COLOURS), ax=grid[:, 1], label=f"depth ({z.unit})", shrink=0.7)
+    _show(grey, grey_top, y, x, "from the top")
+    _show(coloured, grey_top / 255 * colours[planes.argmax(0)], y, x, "depth in colour")
+    _show_side(grey, grey_side, z, x)
+    _show_side(coloured, grey_side / 255 * colours[:, None], z, x)
+    figure.colorbar(ScalarMappable(depths, _DEPTH_COLOURS), ax=coloured, label=f"depth ({z.unit})", shrink=0.7)
 
 
 def _maps(figure: SubFigure, result: Result) -> None:
@@ -77,13 +77,14 @@ def _maps(figure: SubFigure, result: Result) -> None:
 
 
 def _views(figure: SubFigure, field: Any) -> None:
-    """The central view between two opposite, outermost ones."""
+    """Two opposite, outermost views, and between them the most central one: a synthesized one, if there are any."""
     lit = np.argwhere(field.lit)
     offsets = field.offsets[field.lit]
     outermost = offsets[np.linalg.norm(offsets, axis=1).argmax()]
     along = offsets @ outermost
-    chosen = [tuple(lit[along.argmax()]), field.central_view, tuple(lit[along.argmin()])]
-    limits = contrast_limits(np.asarray(field.data[field.central_view]))
+    middle = tuple(lit[np.lexsort((np.linalg.norm(offsets, axis=1), field.measured[field.lit]))[0]])
+    chosen = [tuple(lit[along.argmax()]), middle, tuple(lit[along.argmin()])]
+    limits = contrast_limits(np.asarray(field.data[middle]))
     for axes, (v, u) in zip(figure.subplots(1, 3), chosen, strict=True):
         picture = to_rgb8(np.asarray(field.data[v, u]), limits)
         _show(axes, picture, field.axis("Y"), field.axis("X"), f"view ({v}, {u}), {field.states[v, u]}")
@@ -91,20 +92,19 @@ def _views(figure: SubFigure, field: Any) -> None:
 
 def _cells(figure: SubFigure, traces: Any) -> None:
     """The numbered cells on their volume, beside their dF/F."""
-    panels = figure.subplot_mosaic([["top", "traces"], ["side", "traces"]], height_ratios=[2, 1], width_ratios=[2, 3])
+    top, axes = figure.subplots(1, 2, width_ratios=[2, 3])
     drawn = np.sort(np.argsort(-traces.snr, kind="stable")[:_MOST_TRACES])
     numbers = traces.axis("N").values[drawn]
+    depth, down, across = traces.positions.T
+    rings: dict[str, Any] = {"s": 25, "facecolors": "none", "edgecolors": _CELL_COLOUR, "linewidths": 0.5}
     if volume := traces.projections:
         z, y, x = (_micrometres(values) for values in (volume.z, volume.y, volume.x))
-        _show(panels["top"], volume.top, y, x, "from the top", cmap="gray")
-        _show_side(panels["side"], volume.side, z, x, cmap="gray")
-    depth, down, across = traces.positions.T
-    for name, vertical in (("top", down), ("side", depth)):
-        panels[name].scatter(across, vertical, 25, facecolors="none", edgecolors=_CELL_COLOUR, linewidths=0.5)
+        _show(top, volume.top, y, x, "from the top", cmap="gray")
+        _show_side(top, volume.side, z, x, cmap="gray").scatter(across, depth, **rings)
+    top.scatter(across, down, **rings)
     for number, place in zip(numbers, np.c_[across, down][drawn], strict=True):
-        panels["top"].annotate(str(number), place, (3, 2), textcoords="offset points", color=_CELL_COLOUR, size=5)
+        top.annotate(str(number), place, (3, 2), textcoords="offset points", color=_CELL_COLOUR, size=5)
 
-    axes = panels["traces"]
     dff = traces.dff[drawn]
     spacing = _round_number(max(float(np.median(dff.max(1))), 0.1)) * 2 if len(dff) else 1.0
     offsets = -spacing * np.arange(len(dff))
@@ -138,12 +138,16 @@ def _show(axes: Axes, picture: NDArray, y: Axis, x: Axis, title: str, **looks: A
     return image
 
 
-def _show_side(axes: Axes, picture: NDArray, z: Axis, x: Axis, **looks: Any) -> None:
-    """A (Z, X) picture, to scale where both axes are lengths."""
-    aspect: Any = "equal" if z.unit == "µm" else "auto"
-    axes.imshow(picture, extent=(*_edges(x), *_edges(z)), origin="lower", aspect=aspect, **looks)
-    axes.set(title="from the side", ylabel=f"depth ({z.unit})", xticks=[])
+def _show_side(top: Axes, picture: NDArray, z: Axis, x: Axis, **looks: Any) -> Axes:
+    """A (Z, X) picture below the one from the top. It is to scale, unless that would make it the taller one."""
+    height = np.ptp(_edges(z)) / np.ptp(top.get_ylim()) if z.unit == "µm" else 0.4
+    height = min(height, 1)
+    axes = top.inset_axes((0, -height - 0.03, 1, height))
+    axes.imshow(picture, extent=(*_edges(x), *_edges(z)), origin="lower", aspect="auto", **looks)
+    axes.set(xlabel="from the side", ylabel=f"depth ({z.unit})", xticks=[])
     axes.yaxis.set_major_locator(MaxNLocator(4))
+    top.set_anchor("N")
+    return axes
 
 
 def _round_number(most: float) -> float:
