@@ -60,28 +60,37 @@ def pitch_of(centres: NDArray) -> float:
     return float(np.median(neighbour_distances(centres)))
 
 
-def fit_lattice(centres: NDArray) -> LensLattice | None:
-    """The hexagonal or square lattice on which all (K, 2) centres lie, if there is one."""
+def fit_lattice(centres: NDArray, strays: int = 0) -> LensLattice | None:
+    """The hexagonal or square lattice on which (K, 2) centres lie, but for so many `strays`, if there is one."""
     pitch = pitch_of(centres)
-    points = centres[:, 1] + 1j * centres[:, 0]
-    steps = (points[:, None] - points).ravel()
-    steps = steps[np.abs(np.abs(steps) / pitch - 1) < 3 * _OFF_LATTICE]
     for kind, neighbours in (("square", 4), ("hexagonal", 6)):
-        # Raised to this power, the steps to all of a lens's neighbours point the same way.
-        right = np.abs(steps).mean() * np.exp(1j * np.angle(np.sum(steps**neighbours)) / neighbours)
-        down = right * np.exp(2j * np.pi / neighbours)
-        basis = np.array([[down.imag, down.real], [right.imag, right.real]])
+        basis = _regular_basis(centres, neighbours)
         cells = np.rint((centres - centres[_middle_lens(centres)]) @ np.linalg.inv(basis)).astype(int)
         cells -= cells.min(0)
         terms = np.column_stack([cells, np.ones(len(cells))])
-        fitted, _, rank, _ = np.linalg.lstsq(terms, centres)
-        stray = np.linalg.norm(terms @ fitted - centres, axis=1).max()
+        fitted = np.linalg.lstsq(terms, centres)[0]
+        kept = np.linalg.norm(terms @ fitted - centres, axis=1).argsort()[: len(centres) - strays]
+        fitted, _, rank, _ = np.linalg.lstsq(terms[kept], centres[kept])
+
+        stray = np.linalg.norm(terms[kept] @ fitted - centres[kept], axis=1).max()
         skew = np.abs(fitted[:2] - basis).max()
-        distinct = len(np.unique(cells, axis=0)) == len(cells)
+        distinct = len(np.unique(cells[kept], axis=0)) == len(kept)
         filled = len(cells) / np.prod(cells.max(0) + 1)
         if rank == 3 and distinct and filled >= _FEWEST_FILLED and max(stray, skew) < _OFF_LATTICE * pitch:
             return LensLattice(fitted[2], fitted[:2], cells, kind)
     return None
+
+
+def _regular_basis(centres: NDArray, neighbours: int) -> NDArray:
+    """The steps down and to the right in the regular lattice with 4 or 6 neighbours that is nearest to the centres."""
+    points = centres[:, 1] + 1j * centres[:, 0]
+    steps = (points[:, None] - points).ravel()
+    misses = np.abs(np.abs(steps) / pitch_of(centres) - 1)
+    steps = steps[misses <= max(3 * _OFF_LATTICE, misses.min())]
+    # Raised to this power, the steps to all of a lens's neighbours point the same way.
+    right = np.abs(steps).mean() * np.exp(1j * np.angle(np.sum(steps**neighbours)) / neighbours)
+    down = right * np.exp(2j * np.pi / neighbours)
+    return np.array([[down.imag, down.real], [right.imag, right.real]])
 
 
 def optical_axis(centres: NDArray) -> NDArray:

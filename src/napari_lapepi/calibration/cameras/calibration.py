@@ -12,7 +12,7 @@ from ...core.optics import CameraOptics, FourierOptics
 from ...core.validation import Validated
 from .warps import warped, warped_mask
 
-SMALLEST_VIEW = 64
+SMALLEST_VIEW = 48
 """Views with a shorter side than this hold too few corners to be calibrated."""
 _ON_LATTICE = 1e-3
 """Positions this near to a lattice were made from one."""

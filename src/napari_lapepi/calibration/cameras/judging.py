@@ -17,6 +17,8 @@ _EXPLAINS = 0.55
 """A richer geometry is taken only if it leaves less than this share of the stray."""
 _TRUSTED = 0.6
 """And if it leaves fewer pixels than this. Translucent or occluded parallax leaves more, whatever is fitted."""
+_BEYOND_DOUBT = 0.25
+"""Unless it leaves less than this share: then the views were far more out of line than that explains."""
 _BUMPED = 0.7
 """A single view is out of line from this many pixels."""
 _ON_TRACK = 1.0
@@ -64,7 +66,7 @@ def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = 
         return Verdict(needs, fit, nominal.residual, true_matches, relief)
 
     warped = full if relief or known is not None else flat
-    if followed.mean() <= 0.5 or warped.residual > _TRUSTED:
+    if followed.mean() <= 0.5 or warped.residual > max(_TRUSTED, _BEYOND_DOUBT * nominal.residual):
         return verdict("unknown", nominal)
     if not _clearly_better(warped, nominal):
         return verdict("nothing", nominal)

@@ -20,6 +20,8 @@ _SMALLEST_DISC = 0.25
 """A disc's radius, in pitches. Smaller ones are round things in the specimen."""
 _UNEVEN = 1.5
 """Most lenses have a neighbour within this many times the smallest distance, as things that lie at random do not."""
+_STRAYS = 0.15
+"""This share of the repeats may lie off their lattice, as those at the edge of the frame do."""
 _SAME_RING = 0.06
 """The lenses of one ring lie equally far from its middle, within this share of the pitch."""
 _LEAST_SEEN = 0.5
@@ -63,10 +65,15 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
         radius = None
     if centres is None or pitch_of(centres) < smallest:
         raise NoLensesFound("it shows no views side by side")
-    if not declared and not _are_lenses(light, centres, has_rims=radius is not None):
+    lattice = fit_lattice(centres, strays=0 if radius else int(_STRAYS * len(centres)))
+    is_designed = radius or lattice or _on_rings(centres) or _share_a_pattern(light, centres)
+    if not (declared or (is_designed and _evenly_spread(centres))):
         raise NoLensesFound("what repeats in it may be beads or cells")
 
-    centres = _seen(light, centres, _completed(centres, light.shape, exact=radius is not None))
+    candidates = centres if lattice is None else lattice.covering(light.shape)
+    if radius:  # a rim shows where its own lens lies, more exactly than the lattice does
+        candidates[np.linalg.norm(candidates[:, None] - centres, axis=2).argmin(0)] = centres
+    centres = _seen(light, centres, candidates)
     if len(centres) < 3:
         raise NoLensesFound("it shows fewer than three whole views")
     return FourierCalibration(centres=_in_reading_order(centres).tolist(), radius=radius, frame_shape=light.shape)
@@ -98,13 +105,11 @@ def _toned(picture: NDArray) -> NDArray[np.float32]:
     return np.log1p(np.clip((grey - black) * np.float32(5 / (bright - black)), -0.5, 10))
 
 
-def _are_lenses(light: NDArray, centres: NDArray, has_rims: bool) -> bool:
-    """Whether the places at which a picture repeats are a maker's, rather than those of like things in one view."""
+def _evenly_spread(centres: NDArray) -> bool:
+    """Whether the points lie in two directions, and about equally far apart."""
     distances = neighbour_distances(centres)
     across = np.linalg.svd(centres - centres.mean(0), compute_uv=False)[1] / np.sqrt(len(centres))
-    if across < 0.25 * distances.min() or np.percentile(distances, 80) > _UNEVEN * distances.min():
-        return False
-    return has_rims or fit_lattice(centres) is not None or _on_rings(centres) or _share_a_pattern(light, centres)
+    return bool(across > 0.25 * distances.min() and np.percentile(distances, 80) < _UNEVEN * distances.min())
 
 
 def _on_rings(centres: NDArray) -> bool:
@@ -119,18 +124,8 @@ def _share_a_pattern(light: NDArray, centres: NDArray) -> bool:
     pitch = pitch_of(centres)
     mean = np.mean([window(light, np.rint(centre), round(pitch / 2)) for centre in centres], axis=0)
     detail = ndimage.gaussian_filter(mean, pitch / 60) - ndimage.gaussian_filter(mean, pitch / 15)
-    return len(centres) > 3 and len(peaks(detail, 0.4 * detail.max(), apart=pitch / 8)[0]) >= 4
-
-
-def _completed(centres: NDArray, shape: tuple[int, ...], exact: bool) -> NDArray:
-    """The centres or, if they lie on a lattice, all of its own. Those that are `exact` stay where they were found."""
-    lattice = fit_lattice(centres)
-    if lattice is None:
-        return centres
-    cells = lattice.covering(shape)
-    if exact:
-        cells[np.linalg.norm(cells[:, None] - centres, axis=2).argmin(0)] = centres
-    return cells
+    least = max(0.2, 1.6 / len(centres)) * detail.max()  # above what a single view adds to the mean
+    return len(peaks(detail, least, apart=pitch / 8)[0]) >= 4
 
 
 def _seen(light: NDArray, found: NDArray, candidates: NDArray) -> NDArray:
