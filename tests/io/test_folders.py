@@ -26,6 +26,8 @@ def save(folder, name, views=VIEWS):
         lambda v, u, n: f"out_{v:02}_{u:02}_{-399.7 + n / 7:.6f}_{671.2 + u * 9.9:.6f}{'_' * (n % 2)}.png",
         lambda v, u, n: f"cam {v - 1} {u - 2}.bmp",
         lambda v, u, n: f"r{v}c{u}.png",
+        lambda v, u, n: f"frame_{v}_{u}.png",
+        lambda v, u, n: f"s{v}_t{u}.png",
         lambda v, u, n: f"{'ABC'[v]}{u + 1}.png",
         lambda v, u, n: f"cam{n}_row{v}_col{u}.png",
         lambda v, u, n: f"{'Frame' if n % 3 else 'frame'}_{n + 1}.png",

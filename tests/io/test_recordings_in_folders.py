@@ -30,6 +30,7 @@ def save_all(folder, name):
 
 
 def save_movie(path, frames, codec="ffv1", pixels="gray", stored=None):
+    path.parent.mkdir(exist_ok=True)
     size = frames.shape[:0:-1]
     writer = imageio_ffmpeg.write_frames(
         path, size, pixels, stored or pixels, fps=25, codec=codec, quality=9, macro_block_size=1
@@ -78,10 +79,12 @@ def test_a_camera_that_lacks_its_first_frame_is_not_shifted_in_time(tmp_path):
         opened(tmp_path)
 
 
-@pytest.mark.parametrize("saver", [lambda p, f: save_movie(p.with_suffix(".mkv"), f), save])
-def test_a_movie_or_a_stack_for_each_camera_is_a_time_lapse(tmp_path, saver):
+@pytest.mark.parametrize(
+    ("name", "saver"), [("{}.mkv", save_movie), ("cam{}/run.mkv", save_movie), ("cam{}.tif", save)]
+)
+def test_a_movie_or_a_stack_for_each_camera_is_a_time_lapse(tmp_path, name, saver):
     for camera in range(3):
-        saver(tmp_path / f"cam{camera}.tif", RECORDING[:, camera])
+        saver(tmp_path / name.format(camera), RECORDING[:, camera])
     field = lapepi.read(tmp_path, grid=(1, 3))
     np.testing.assert_array_equal(field.data[:, 0], RECORDING)
 
@@ -139,6 +142,14 @@ def test_two_experiments_are_not_joined(tmp_path):
     for fish in (1, 2):
         save(tmp_path / f"fish{fish}.tif", RECORDING[:, fish])
     with pytest.raises(lapepi.LapepiError, match="several time-lapses"):
+        opened(tmp_path, **FRAMES)
+
+
+def test_a_shorter_recording_is_not_passed_over_as_strays(tmp_path):
+    for name, count in (("fish", 9), ("control", 3)):
+        for t in range(count):
+            save(tmp_path / f"{name}_{t}.tif", VIEWS[0])
+    with pytest.raises(lapepi.LapepiError, match="several sets"):
         opened(tmp_path, **FRAMES)
 
 

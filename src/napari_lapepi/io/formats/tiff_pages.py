@@ -16,19 +16,17 @@ from ...core.errors import LapepiError
 from ..problems import CUT_SHORT, FileProblem, stopped_early
 from .imagej import SOFTWARE
 
+_IMAGEJ_AXES = {"T": "frames", "Z": "slices", "C": "channels"}
+
 
 def as_recorded(file: TiffFile, series: TiffPageSeries) -> tuple[TiffPageSeries, tuple[str, ...]]:
     """The series with every whole time point that was recorded and no other, and a note if that is unexpected."""
     axes, shape = _promised(file, series)
     promised = math.prod(shape)
-    if series.dataoffset is not None and series.dataoffset + series.nbytes > file.filehandle.size:
-        raise LapepiError(CUT_SHORT)
-    is_described = series.kind not in ("generic", "uniform")  # these two count the pages that can be found
-    in_one_piece = series.dataoffset is not None
-    all_there = is_described and in_one_piece and series.size // series.keyframe.size >= promised
-    if all_there and series.keyframe.software == SOFTWARE:  # counting the pages of a long export takes seconds
+    is_kept = _keeps_its_promise(file, series, promised)
+    if is_kept and series.keyframe.software == SOFTWARE:  # counting the pages of a long export takes seconds
         return series, ()
-    if not all_there and is_cut_short(file):
+    if not is_kept and is_cut_short(file):
         raise LapepiError(CUT_SHORT)
 
     if series.kind == "ome" and (series.is_multifile or len(file.series) > 1 or None in series.pages):
@@ -37,9 +35,19 @@ def as_recorded(file: TiffFile, series: TiffPageSeries) -> tuple[TiffPageSeries,
         pages = _pages_like(file, series)
     else:
         return series, ()
-    if len(pages) == promised or (all_there and len(pages) < promised):  # over 4 GB, ImageJ lists only one
+    if len(pages) == promised or (is_kept and len(pages) < promised):  # over 4 GB, ImageJ lists only one
         return series, ()
     return _counted_anew(file, series, pages, axes, shape)
+
+
+def _keeps_its_promise(file: TiffFile, series: TiffPageSeries, promised: int) -> bool:
+    """Whether all promised pictures lie in the file in one piece, so that they can be read without their pages."""
+    if series.dataoffset is None:
+        return False
+    if series.dataoffset + series.nbytes > file.filehandle.size:
+        raise LapepiError(CUT_SHORT)
+    has_header = series.kind not in ("generic", "uniform")  # these two only count the pages that can be found
+    return has_header and series.size // series.keyframe.size >= promised
 
 
 def is_cut_short(file: TiffFile) -> bool:
@@ -61,11 +69,11 @@ def _promised(file: TiffFile, series: TiffPageSeries) -> tuple[str, tuple[int, .
     """The axes along which the header counts pages, and their lengths."""
     if file.is_imagej and series.kind not in ("ome", "imagej"):  # tifffile has given the header up
         header = file.imagej_metadata or {}
-        lengths = {
-            letter: int(header.get(key, 1)) for letter, key in zip("TZC", ("frames", "slices", "channels"), strict=True)
-        }
-        lengths = {letter: length for letter, length in lengths.items() if length > 1}
-        return "".join(lengths) or "I", tuple(lengths.values()) or (int(header.get("images", 1)),)
+        stated = {letter: int(header.get(key, 1)) for letter, key in _IMAGEJ_AXES.items()}
+        lengths = {letter: length for letter, length in stated.items() if length > 1}
+        if not lengths:
+            lengths = {"I": int(header.get("images", 1))}
+        return "".join(lengths), tuple(lengths.values())
     outer = max(series.ndim - series.keyframe.ndim, 0)
     return series.axes[:outer], series.shape[:outer]
 
@@ -101,9 +109,11 @@ def _counted_anew(
     """The slowest axis takes up the difference."""
     promised = math.prod(shape)
     if not axes:
-        axes, shape = "I", (1,)
+        axes = "I"
+        shape = (1,)
     elif axes[0] == "C" and len(pages) > promised:
-        axes, shape = "T" + axes, (1, *shape)
+        axes = "T" + axes
+        shape = (1, *shape)
     per_step = math.prod(shape[1:])
     steps, left_over = divmod(len(pages), per_step)
     if steps == 0 or len(pages) == 1 or (left_over and axes[0] != "T"):

@@ -15,8 +15,8 @@ from .ome_zarr import KEY
 
 _MARKS = (".zgroup", ".zarray", "zarr.json")
 _LETTERS = {"t": "T", "time": "T", "c": "C", "channel": "C", "s": "S", "rgb": "S", "y": "Y", "x": "X"}
-_UNNAMED_AXES = "TCZZYX"
-"""What the axes of a plain array are taken for, from the right: two before the picture are a grid of views."""
+_UNNAMED_AXES = {2: "YX", 3: "ZYX", 4: "ZZYX", 5: "TZZYX", 6: "TCZZYX"}
+"""What the axes of a plain array are taken for. Two before the picture are a grid of views."""
 
 
 def is_zarr(folder: Path) -> bool:
@@ -61,9 +61,9 @@ def _plain_array(folder: Path, array: Any) -> Stack:
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", ())
     axes = "".join(_LETTERS.get(str(name).lower(), "Z") for name in names)
     if "Y" not in axes or "X" not in axes:
-        if array.ndim > len(_UNNAMED_AXES):
+        if array.ndim not in _UNNAMED_AXES:
             raise LapepiError(f"Its {array.ndim} axes have no names: save it as OME-Zarr.")
-        axes = "TZZYX" if array.ndim == 5 else _UNNAMED_AXES[-array.ndim :]
+        axes = _UNNAMED_AXES[array.ndim]
     return stack_along(folder, axes, array.shape, array.dtype, array.__getitem__)
 
 

@@ -20,12 +20,14 @@ CAMERA = re.compile(r"(?:cam(?:era)?|view)[_ -]?(\d+|[a-z]$)")
 
 # A whole number, negative where the minus cannot be a separator, or a letter that stands alone.
 _COUNTER = re.compile(r"(?:(?<![^_ ])-)?\d+|(?<![^\W\d_])[a-z](?![^\W\d_])")
-_NOT_A_VIEW = re.compile(r"depth|disp(?!l)|mask|preview|thumb|overview|montage")
+_NOT_A_VIEW = re.compile(r"depth|disp(?!l)|mask|preview|thumb|overview|montage|white|flat|dark|calib")
 _GANTRY = re.compile(r"(out_\d+_\d+)_-?\d+\.\d+_-?\d+\.\d+_?")
 _LATER_PART = re.compile(r"[_@ -]x?\d+")
 _SAME_SUFFIXES = {".jpeg": ".jpg", ".tiff": ".tif"}
 
-_FULLEST_GAPS = 0.6
+_SHORTEST_SET = 3
+"""From this many files on, a further series in the same format is a second recording, and no strays."""
+_LEAST_FILL = 0.6
 """Two numbers are a row and a column if the files fill at least this share of the grid that they span."""
 _SPARSEST_RUN = 3
 """Numbers that span this many times their count are serial numbers, and leave no places empty."""
@@ -54,11 +56,13 @@ def one_series(paths: Sequence[Path]) -> list[Path]:
     if max(map(len, wanted), default=0) < 2 <= max(map(len, groups.values())):
         wanted = list(groups.values())
     first, *others = sorted(wanted or groups.values(), key=len, reverse=True)
-    if others and len(others[0]) > len(first) / 2:
-        raise LapepiError(
-            f"It holds several sets of pictures, such as {first[0].name} and {others[0][0].name}: "
-            "open one file, or give each set its own folder."
-        )
+    for other in others:
+        is_recording = len(other) >= _SHORTEST_SET and other[0].suffix.lower() == first[0].suffix.lower()
+        if is_recording or len(other) > len(first) / 2:
+            raise LapepiError(
+                f"It holds several sets of pictures, such as {first[0].name} and {other[0].name}: "
+                "open one file, or give each set its own folder."
+            )
     return first
 
 
@@ -70,7 +74,7 @@ def number(paths: Sequence[Path]) -> Numbering:
     repeating = [column for column in counters.T if 1 < len(set(column)) < len(paths)]
     for rows, columns in combinations(repeating, 2):
         is_unique = len(set(zip(rows, columns, strict=True))) == len(paths)
-        if is_unique and len(paths) >= _FULLEST_GAPS * len(set(rows)) * len(set(columns)):
+        if is_unique and len(paths) >= _LEAST_FILL * len(set(rows)) * len(set(columns)):
             v = _places(rows)
             u = _places(columns)
             grid = (int(v.max()) + 1, int(u.max()) + 1)
@@ -94,8 +98,10 @@ def in_time_order(paths: Sequence[Path]) -> dict[float, Path]:
 def split_by_time(paths: Sequence[Path]) -> list[list[Path]]:
     """The views of each time point, from names such as cam3_t012.png. A gap is refused."""
     moments = split_by(TIME, paths)
-    if len(moments) > 1:
-        _check_no_gap({_value_of(TIME, files[0]): files[0] for files in moments})
+    views = split_by(CHANNEL, moments[0])[0]
+    if len(moments) == 1 or not (counts(CAMERA, views) or number(views).grid):
+        return [list(paths)]  # in frame_3_4.png or s3_t4.png, the word names a row or a column
+    _check_no_gap({_value_of(TIME, files[0]): files[0] for files in moments})
     return moments
 
 

@@ -1,5 +1,6 @@
 """Working out what a path is: which files hold the pictures, and how those make one stack."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,7 @@ from .numbering import (
     split_by,
     split_by_time,
 )
-from .subfolders import stack_of_subfolders, subfolders_in
+from .subfolders import pictures_or_movies_in, stack_of_subfolders, subfolders_in
 from .whole_frames import are_frames
 
 _OPENABLE = (*SUFFIXES, *movie_reading.SUFFIXES)
@@ -79,7 +80,7 @@ def open_files(paths: Sequence[Path], hints: Hints) -> Source:
         if folders.as_time_lapse(first).frames > 1:
             return _source(folders.stack_of_parts(folder, list(in_time_order(pictures).values())), hints)
         return _source(folders.stack_of_frames(folder, pictures), hints)
-    return _source(_stack_of_views(folder, pictures, first), companions.with_stated_grid(pictures[0], hints))
+    return _source(_stack_of_views(folder, pictures, first, hints), companions.with_stated_grid(pictures[0], hints))
 
 
 def _open_folder(folder: Path, hints: Hints) -> Source:
@@ -105,13 +106,13 @@ def _open_folder(folder: Path, hints: Hints) -> Source:
 
 
 def _open_subfolders(folder: Path, subfolders: list[Path], hints: Hints) -> Source:
-    inside = [pictures_in(subfolder) for subfolder in subfolders]
     if len(subfolders) == 1:
         return _open_folder(subfolders[0], hints)
+    inside = [pictures_or_movies_in(subfolder) for subfolder in subfolders]
     if counts(CAMERA, subfolders) or not are_frames(inside[0][:1], hints):
         return _source(stack_of_subfolders(folder, subfolders, hints), hints)
     if counts(TIME, subfolders) and all(len(files) == 1 for files in inside):
-        frames = [pictures_in(moment)[0] for moment in in_time_order(subfolders).values()]
+        frames = [pictures_or_movies_in(moment)[0] for moment in in_time_order(subfolders).values()]
         return _source(folders.stack_of_timelines(folder, [frames]), hints)
     chosen = choose(folder, [(subfolder.name, subfolder) for subfolder in subfolders], hints.series)
     return _open_folder(chosen, hints.updated(series=None))
@@ -153,7 +154,7 @@ def _split_recording(pictures: list[Path], hints: Hints) -> Stack | None:
     return folders.stack_of_timelines(path.parent, [parts])
 
 
-def _stack_of_views(folder: Path, pictures: list[Path], first: Stack) -> Stack:
+def _stack_of_views(folder: Path, pictures: list[Path], first: Stack, hints: Hints) -> Stack:
     """Each file holds all views of one time point, one camera's time-lapse, or one view."""
     if first.description:
         raise LapepiError(f"It holds several exports, such as {first.path.name}: open one of them.")
@@ -161,6 +162,8 @@ def _stack_of_views(folder: Path, pictures: list[Path], first: Stack) -> Stack:
         return folders.stack_of_views(folder, split_by_time(pictures))
     if first.frames > 1 and first.pages > 1:
         raise LapepiError(f"Its files, such as {first.path.name}, are each a time-lapse of views: open one of them.")
+    if hints.grid and math.prod(hints.grid) == first.pages != len(pictures):
+        return folders.stack_of_frames(folder, pictures)
     named_by_row_and_column = len(split_by(CHANNEL, pictures)) == 1 and number(pictures).grid
     if (first.timed and first.frames > 1) or counts(CAMERA, pictures) or named_by_row_and_column:
         return folders.stack_of_cameras(folder, number(pictures), folders.open_time_lapse)

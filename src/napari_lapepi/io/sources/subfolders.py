@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...core.errors import LapepiError
+from ..formats import movie_reading
 from ..formats.pictures import open_picture, pictures_in
 from ..hints import Hints
 from ..stack import Stack
@@ -16,15 +17,19 @@ _MUCH_MORE_ALIKE = 0.5
 """One camera's neighbouring frames differ less than this share of what neighbouring cameras do."""
 
 
+def pictures_or_movies_in(folder: Path) -> list[Path]:
+    return pictures_in(folder) or pictures_in(folder, movie_reading.SUFFIXES)
+
+
 def subfolders_in(folder: Path) -> list[Path]:
-    """The subfolders that hold pictures."""
+    """The subfolders that hold pictures or movies."""
     visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    return [path for path in visible if path.is_dir() and pictures_in(path)]
+    return [path for path in visible if path.is_dir() and pictures_or_movies_in(path)]
 
 
 def stack_of_subfolders(folder: Path, subfolders: Sequence[Path], hints: Hints) -> Stack:
     """Views that are sorted into subfolders, by their camera or by their time."""
-    files = {subfolder: one_series(pictures_in(subfolder)) for subfolder in subfolders}
+    files = {subfolder: one_series(pictures_or_movies_in(subfolder)) for subfolder in subfolders}
     if not _are_cameras(files, hints):
         return folders.stack_of_views(folder, [files[moment] for moment in in_time_order(subfolders).values()])
     folders.check_same_start([in_time_order(split_by(FRAME_CHANNEL, frames)[0]) for frames in files.values()])
