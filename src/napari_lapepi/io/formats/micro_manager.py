@@ -49,8 +49,7 @@ def is_acquisition(path: Path) -> bool:
     """Whether a file is an acquisition, or a part of one."""
     if path.suffix.lower() not in (".tif", ".tiff") or path.name.startswith(".") or not path.is_file():
         return False
-    with path.open("rb") as handle:
-        mark = handle.read(12)[8:]
+    mark = _mark(path)
     if mark == _NDTIFF_MARK:
         return path.with_name(NDTIFF_INDEX).exists()
     return mark == _STACK_MARK and "Frames" in _header(path).get("Summary", {})
@@ -59,14 +58,15 @@ def is_acquisition(path: Path) -> bool:
 def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
     """The acquisition of which `path` is any one file."""
     summary = _header(path).get("Summary", {})
-    recorded = list(_ndtiff_pictures(path.parent)) if file.is_ndtiff else _stack_pictures(path, file, summary)
+    is_ndtiff = _mark(path) == _NDTIFF_MARK
+    recorded = list(_ndtiff_pictures(path.parent)) if is_ndtiff else _stack_pictures(path, file, summary)
     reader = _Reader(recorded, file.pages.first.nbytes)
     positions = values_along([picture.place for picture in recorded], "position")
     position = choose(path, [(f"position {position}", position) for position in positions], choice)
     pictures = [picture for picture in recorded if picture.place.get("position", 0) == position]
     places = [picture.place for picture in pictures]
     start = values_along(places, "T")[0]
-    if start and not file.is_ndtiff:
+    if start and not is_ndtiff:
         raise LapepiError(f"It starts at time point {start}: put the acquisition's earlier files beside it.")
 
     first = file.pages.first
@@ -83,7 +83,7 @@ def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
         frame_interval=_interval(summary, ends, stack.frames),
         z_spacing=micrometres(summary.get("z-step_um"), "um") if stack.pages > 1 else None,
         channel_names=names_if_complete(names, stack.channels),
-        sources=(*reader.files, path.with_name(NDTIFF_INDEX)) if file.is_ndtiff else tuple(reader.files),
+        sources=(*reader.files, path.with_name(NDTIFF_INDEX)) if is_ndtiff else tuple(reader.files),
     )
 
 
@@ -94,6 +94,11 @@ def _interval(summary: dict[str, Any], ends: list[dict[str, Any]], frames: int) 
         return planned
     measured = seconds((float(stamps[1]) - float(stamps[0])) / (frames - 1), "ms")
     return measured if measured and measured > _LATE * (planned or 0) else planned
+
+
+def _mark(path: Path) -> bytes:
+    with path.open("rb") as handle:
+        return handle.read(12)[8:]
 
 
 def _header(path: Path, key: str = "Summary") -> dict[str, Any]:
