@@ -116,9 +116,9 @@ def black_level(views: NDArray, lit: Mask, dark: Mask) -> float:
     by_brightness = np.argsort(discs)
     dimmest = by_brightness[: max(int(_DIMMEST * len(discs)), 9)]
     brighter = by_brightness[len(discs) // 2 :]
-    gap = float(np.median(gaps[dimmest]))
     disc = float(np.median(discs[dimmest]))
-    own_light = max(disc - gap, 0)
+    gap = min(float(np.median(gaps[dimmest])), disc)
+    own_light = disc - gap
     rise = np.median(discs[brighter]) - disc
     if rise <= 0.1 * own_light:  # too even a specimen to tell the share
         return gap

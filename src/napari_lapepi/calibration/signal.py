@@ -90,8 +90,7 @@ def _search(read: Thumbnails, time_points: int, bytes_each: int) -> tuple[list[i
     """As many time points as the limits allow, and their thumbnails."""
     affordable = min(_MOST_BYTES // bytes_each, _MOST_TIME_POINTS)
     times = _spread(time_points, max(affordable, _GLANCE))
-    batches = [read(times[start : start + _GLANCE]) for start in range(0, len(times), _GLANCE)]
-    return times, np.concatenate(batches)
+    return times, read(times)
 
 
 def _blurred(pictures: NDArray) -> NDArray:

@@ -5,7 +5,6 @@ All of it is measured on the frames that show most, wherever they lie in the rec
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,8 @@ __all__ = ["as_light_field", "frames_with_signal", "surveyed", "turned"]
 
 _OFF_CENTRE = 0.25
 """A specimen lights the pupil a little unevenly, so it has to show the centre this many views from the assumed one."""
+_AVERAGED = 9
+"""The central views whose mean stands for a frame."""
 _SECOND_LOOKS = 4
 """A dead camera holds no picture in any of this many frames."""
 
@@ -85,13 +86,14 @@ def _index(field: LightField, time: int, channel: int) -> tuple[int, ...]:
 
 def _thumbnails(field: LightField, times: list[int]) -> NDArray:
     """(time points, channels, Y, X): the mean of the views around the central one, made small."""
-    v, u = field.central_view
-    middle: Any = field.take(slice(max(v - 1, 0), v + 2), slice(max(u - 1, 0), u + 2)).views
-    middle = middle[times] if "T" in field.axes else middle[None]
-    if "C" not in field.axes:
-        middle = middle[:, None]
-    means = np.asarray(middle.mean(2, dtype=np.float32))
-    return np.array([[signal.thumbnail(picture) for picture in channels] for channels in means])
+    nearest = np.argsort(np.linalg.norm(field.offsets[field.lit], axis=1), kind="stable")[:_AVERAGED]
+    v, u = np.argwhere(field.lit)[nearest].T
+
+    def small(time: int, channel: int) -> NDArray:
+        views = np.asarray(field.data[_index(field, time, channel)])
+        return signal.thumbnail(views[v, u].mean(0, dtype=np.float32))
+
+    return np.array([[small(time, channel) for channel in range(field.length("C"))] for time in times])
 
 
 def _with_lit_views(field: LightField, views: NDArray) -> LightField:

@@ -29,7 +29,7 @@ _EXPLAINED = 0.7
 """The least share of the peaks' power that a grid has to explain."""
 _FAINTEST = 0.015
 """The least share by which the grid has to modulate the picture."""
-_EXACT = 0.025
+_EXACT = 0.04
 """A fit whose residual is below this share of the pitch is taken at once."""
 _LARGEST_RESIDUAL = 0.06
 """One below this share is taken if the harmonics show no grid."""

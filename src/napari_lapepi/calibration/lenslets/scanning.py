@@ -8,7 +8,7 @@ from ...core.arrays import Mask
 
 _MOST_VIEWS = 25
 """The views nearest to the middle that are compared."""
-_BLUR = 1.0
+_BLUR = 1.5
 """In lenslets. A view is too coarse for the finest detail, which therefore changes between frames without moving."""
 _STRAY = 0.3
 """In a scan, the frames lie this many steps from their places, at most (root mean square)."""
@@ -26,10 +26,10 @@ def find_order(frames: NDArray, lit: Mask) -> NDArray[np.intp] | None:
     scan = round(len(frames) ** 0.5)
     shifts = _shifts(frames, lit) * scan
     places = np.argwhere(np.ones((scan, scan))) - (scan - 1) / 2
-    size = np.sqrt(np.square(shifts).sum() / np.square(places).sum())
-    if not _SIZES[0] < size < _SIZES[1]:
+    sizes = shifts.std(0) / places.std(0)
+    if not (_SIZES[0] < sizes.min() and sizes.max() < _SIZES[1]):
         return None
-    distances = np.square(places[:, None] - shifts / size).sum(-1)  # (place, frame)
+    distances = np.square(places[:, None] - shifts / sizes).sum(-1)  # (place, frame)
     _, order = linear_sum_assignment(distances)
     if np.sqrt(distances[np.arange(len(order)), order].mean()) > _STRAY:
         return None
