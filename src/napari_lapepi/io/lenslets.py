@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration.lenslets import agreement
-from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, find_calibration, grey
+from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, FlatField, find_calibration, grey
 from ..calibration.lenslets.decoder import Decoder, black_between_discs
 from ..calibration.lenslets.detection import NoGridFound
 from ..calibration.lenslets.sampling import lenslet_sampling
@@ -187,15 +187,18 @@ def _decoding(calibration: Calibration, decoder: Decoder, specimens: Specimens, 
     decoders = dict.fromkeys(specimens, decoder)
     if decoder.white is not None and decoder.dark is None:
         # Divided by the white frame, the black level would become a pattern as strong as the signal.
-        levels = {
-            c: black_between_discs(decoder.sampling.views(specimens[c]), decoder.white) for c in sorted(specimens)
-        }
-        decoders = {channel: decoder.less_black(level) for channel, level in levels.items()}
-        listed = ", ".join(f"{level:.4g}" for level in levels.values())
+        levels = []
+        for channel in sorted(specimens):
+            levels.append(black_between_discs(decoder.sampling.views(specimens[channel]), decoder.white))
+            decoders[channel] = decoder.less_black(levels[-1])
+        listed = ", ".join(f"{level:.4g}" for level in levels)
         notes += (f"The black level between the discs, {listed}, was subtracted; a dark frame gives it more exactly.",)
 
     lit, geometry = decoders[0].pupil()
-    outcome = {"flat_fielded": decoder.white is not None, "first_pixel": decoder.sampling.first_pixel}
+    flat_field = None
+    if decoder.white is not None:
+        flat_field = FlatField(tuple(decoders[channel].gain for channel in sorted(decoders)))
+    outcome = {"flat_field": flat_field, "first_pixel": decoder.sampling.first_pixel}
     return Rectifier(
         lambda frame, channel: decoders[channel](frame),
         lit,

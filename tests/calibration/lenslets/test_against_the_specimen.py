@@ -137,7 +137,11 @@ def test_a_clipped_white_frame_gives_the_grid_alone():
     plain = lapepi.read("raw.tif", calibration=lapepi.Calibration(lattice=field.calibration.lattice))
     np.testing.assert_array_equal(field.data, plain.data)
     assert not field.calibration.flat_fielded
-    assert lapepi.read("raw.tif", white=photograph("white.tif", discs(14.3) * shading)).calibration.flat_fielded
+
+    evened = lapepi.read("raw.tif", white=photograph("white.tif", discs(14.3) * shading))
+    plain = lapepi.read("raw.tif", calibration=lapepi.Calibration(lattice=evened.calibration.lattice))
+    (gain,) = evened.calibration.flat_field.gains
+    np.testing.assert_allclose(evened.data / gain, plain.data - 100.0, atol=2)
 
 
 def filters(pattern, red, green, blue):

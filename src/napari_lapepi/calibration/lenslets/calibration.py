@@ -1,11 +1,12 @@
 """A calibration: everything that turns a lenslet microscope's raw frames into views."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PositiveInt
+from pydantic import Field, InstanceOf, PositiveInt
 
 from ...core.errors import LapepiError
 from ...core.geometry import Point
@@ -45,15 +46,26 @@ class Calibration(Validated):
         return f"{self.lattice}, residual {self.residual:.3f} px"
 
 
+@dataclass(frozen=True, eq=False)
+class FlatField:
+    gains: tuple[NDArray[np.float32], ...]
+    """For each channel, the (V, U, Y, X) factors on one frame's views, in colour if the white frame is."""
+
+
 class AppliedCalibration(Calibration):
     """A calibration as a light field keeps it, with what came of applying it. Saving leaves that out."""
 
-    flat_fielded: bool = Field(False, exclude=True)
-    """Whether a white frame has evened out the views."""
+    flat_field: InstanceOf[FlatField] | None = Field(None, exclude=True, repr=False)
+    """What the white frame did to the views, if it evened them out."""
     first_pixel: Point = Field((0.0, 0.0), exclude=True)
     """The frame's (y, x) at the centre of the first lenslet that the views hold."""
     napari_lf: Path | None = Field(None, exclude=True)
     """The .lfc file that it came from, which holds its white and dark frames."""
+
+    @property
+    def flat_fielded(self) -> bool:
+        """Whether a white frame has evened out the views."""
+        return self.flat_field is not None
 
 
 def grey(frame: NDArray) -> NDArray:

@@ -37,11 +37,11 @@ class Decoder:
             frame = np.subtract(frame, matched(self.dark, frame), dtype=np.float32)
         views = self.sampling.views(frame)
         if self.white is not None:
-            views *= matched(self._gain, views)
+            views *= matched(self.gain, views)
         return cast(views, frame.dtype)
 
     @cached_property
-    def _gain(self) -> NDArray:
+    def gain(self) -> NDArray:
         """Brings every pixel to the level of the brightest views, so that those keep their counts."""
         assert self.white is not None
         level = np.percentile(self.white[_profile(self.white) >= _BRIGHTEST], 75, axis=(0, 1, 2))
