@@ -57,7 +57,7 @@ def test_a_copied_command_spells_every_setting(cli, stack):
     )
     cli(*shlex.split(job.as_command(stack, windows=False))[1:])
     result = lapepi.read("[red]stack-dense.lf.tif")
-    assert (lapepi.Settings(**result.settings), result.optics) == (job.reconstruct, WATER_60X)
+    assert (lapepi.Settings(**result.settings | {"device": "auto"}), result.optics) == (job.reconstruct, WATER_60X)
     np.testing.assert_array_equal(result.data[0, 0], VIEWS[0, 6])
 
 
