@@ -1,7 +1,9 @@
 """The manual's examples run, and its references are complete."""
 
+import inspect
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -10,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+import typer
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
-from napari_lapepi.cli import app
+from napari_lapepi.cli import build_app
 from napari_lapepi.simulation.specimens import lenslet_frame
 
 ROOT = Path(__file__).parents[1]
@@ -52,18 +55,33 @@ def test_the_examples_run(page, cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)(?:#([^)]+))?\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], file
 
 
-def test_the_references_name_everything():
-    python, commands = ((ROOT / "docs" / name).read_text("utf-8") for name in ("python.md", "commands.md"))
-    assert [name for name in lapepi.__all__ if f"`{name}" not in python] == []
-    assert [
-        c.callback.__name__ for c in app.registered_commands if f"`lapepi {c.callback.__name__}" not in commands
-    ] == []
-    options = [*lapepi.Hints.model_fields, *lapepi.Settings.model_fields]
-    assert [name for name in options if f"--{name.replace('_', '-')}" not in commands] == []
+def test_the_reference_is_that_of_todays_docstrings():
+    reference = runpy.run_path(str(ROOT / "docs/make_reference.py"))["reference"]
+    assert (ROOT / "docs/reference.md").read_text("utf-8") == reference(), "run python docs/make_reference.py"
+
+
+@pytest.mark.parametrize("name", [name for name in lapepi.__all__ if inspect.isfunction(getattr(lapepi, name))])
+def test_a_public_function_describes_its_parameters_and_has_an_example(name):
+    function = getattr(lapepi, name)
+    text = inspect.getdoc(function)
+    described = {word for line in text.splitlines() if not line.startswith(" ") for word in re.findall(r"\w+", line)}
+    assert set(inspect.signature(function).parameters) <= described
+    assert ">>>" in text
+
+
+def test_the_manual_names_every_command_and_every_page():
+    commands = (ROOT / "docs/commands.md").read_text("utf-8")
+    assert [name for name in typer.main.get_command(build_app()).commands if f"`lapepi {name}" not in commands] == []
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
 @pytest.mark.skipif(HEADLESS, reason="no display")

@@ -1,4 +1,4 @@
-"""Dense light fields, focal stacks and depth maps from light-field microscopes and camera arrays.
+"""Volumes, cells' activity, dense views and depth maps from light-field microscopes and camera arrays.
 
 Importing this package loads neither PyTorch nor Qt.
 """

@@ -91,7 +91,8 @@ def vendor_library(name: str) -> ModuleType:
         return import_module(name)
     except ImportError:
         raise LapepiError(
-            'Files from Nikon and Zeiss need further libraries: run pip install "napari-lapepi[vendor]".'
+            'Files from Nikon and Zeiss need the extra "vendor": run pip install ".[vendor]" in the clone, '
+            'or pip install nd2 "czifile<2020".'
         ) from None
 
 
