@@ -23,10 +23,21 @@ def without_grid(planes: Tensor, voxels: int, parallax: NDArray) -> Tensor:
     # The pattern is what the same voxel has in common under 3 × 3 lenslets. Bright parts count more, but not alone.
     weights = smooth.sqrt()
     pattern = _with_neighbours(planes / weights, voxels, 1 / 3) / _with_neighbours(weights, voxels, 1 / 3)
-    even = planes / pattern.clamp(min=_FAINTEST_PATTERN)
-    even *= _over_a_pixel(smooth / _over_a_pixel(even, voxels), voxels)  # gives each place its light back
+    even = _with_light_of(smooth, planes / pattern.clamp(min=_FAINTEST_PATTERN), voxels)
     resolved = planes.new_tensor(np.interp(parallax, _PARALLAX, (0, 1)))
     return torch.lerp(smooth, even, resolved.view(-1, 1, 1))
+
+
+def enlarged(planes: Tensor, shape: tuple[int, ...], voxels: int) -> Tensor:
+    """(B, Z, Y, X) positive planes in finer voxels, `voxels` across a pixel: sharp, positive, and as bright."""
+    blurred = functional.interpolate(planes, shape, mode="bilinear")
+    sharp = functional.interpolate(planes, shape, mode="bicubic")
+    return _with_light_of(_over_a_pixel(blurred, voxels), torch.maximum(sharp, _FAINTEST_PATTERN * blurred), voxels)
+
+
+def _with_light_of(smooth: Tensor, planes: Tensor, voxels: int) -> Tensor:
+    """Scale planes so that each place has the light that it has in `smooth`, which is averaged over a pixel."""
+    return planes * _over_a_pixel(smooth / _over_a_pixel(planes, voxels), voxels)
 
 
 def _over_a_pixel(planes: Tensor, voxels: int) -> Tensor:

@@ -23,12 +23,14 @@ from .spread import Model, PointSpread
 _SUBSET_VIEWS = 14
 """A subset has at least so many groups of views: fewer disagree too much for momentum."""
 _MOST_SUBSETS = 8
-_UPDATES = (12, 36)
+_UPDATES = (15, 36)
 """The fewest and the most that are chosen by default. Each subset of a pass is one update."""
 _WORTHWHILE = 0.03
 """By default the passes end when an update lowers the misfit by less than this share: what is left is noise."""
 _SETTLING = 3
 """Momentum makes the misfit ripple, so its fall is judged over at least so many updates."""
+_LEAST_STRUCTURE = 0.2
+"""A frame with less of its power in structure than this is mostly noise, and says little about the optics."""
 _BATCH_VOXELS = {"cpu": 2_000_000, "gpu": 60_000_000}
 """Frames are batched up to so many voxels: what stays in a CPU's cache, and what keeps a GPU busy."""
 
@@ -52,7 +54,7 @@ class Channel:
                 "choose fewer planes or a narrower range, and check that it is in µm."
             )
         spreads = [PointSpread.of(replace(model, voxels=zone.voxels), depths[zone.planes]) for zone in self._grid.zones]
-        shares = spreads[-1].real_shares(exposure.brightness)
+        shares = spreads[-1].real_shares(exposure.brightness, exposure.trust)
         spreads = [spread.with_shares(shares) for spread in spreads]
         resolution = np.empty((len(depths), 2))
         for zone, spread in zip(self._grid.zones, spreads, strict=True):
@@ -125,7 +127,7 @@ class Channel:
 
     def _finished(self, estimate: Estimate) -> NDArray[np.float32]:
         """(B, Z, Y, X) in the camera's counts."""
-        planes = self._grid.planes(estimate.volume())
+        planes = self._grid.planes(estimate.volume)
         return planes.mul_(estimate.evidence.scale * self._unit).cpu().numpy()
 
 
@@ -149,8 +151,12 @@ def _residuals(errors: Tensor, counts: Tensor, lag: int) -> tuple[float, float]:
     power = float(counts.square().sum())
     if not power:
         return 0.0, 0.0
-    unexplained = float(errors.square().sum())
-    down = (errors[..., lag:, :] * errors[..., :-lag, :]).sum()
-    across = (errors[..., lag:] * errors[..., :-lag]).sum()
-    systematic = max(float(down + across) / 2, 0)
-    return math.sqrt(unexplained / power), math.sqrt(systematic / power)
+    structure = max(_structure(counts, lag), _LEAST_STRUCTURE * power)
+    return math.sqrt(float(errors.square().sum()) / power), math.sqrt(max(_structure(errors, lag), 0) / structure)
+
+
+def _structure(pictures: Tensor, lag: int) -> float:
+    """The power that (..., Y, X) pixels share with those `lag` further down or across."""
+    down = (pictures[..., lag:, :] * pictures[..., :-lag, :]).sum()
+    across = (pictures[..., lag:] * pictures[..., :-lag]).sum()
+    return float(down + across) / 2

@@ -98,9 +98,15 @@ class Sensor:
         above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
         left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
         beside = torch.maximum(torch.minimum(above, below), torch.minimum(left, right))
-        rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
-        nearby = torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
+        nearby = _brightest_around(_brightest_around(counts))
         elsewhere = (nearby.sum(1, keepdim=True) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
         harmless = _HARMLESS * beside.amax((1, 2, 3), keepdim=True)
         hot = counts > _HOT * (torch.maximum(beside, elsewhere).clamp(min=0) + harmless)
         return torch.where(hot, beside, counts), hot
+
+
+def _brightest_around(pictures: Tensor) -> Tensor:
+    """The maximum of each pixel's 3 × 3. On a CPU this is many times as fast as `max_pool2d`."""
+    padded = functional.pad(pictures, (1, 1, 1, 1))
+    rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
+    return torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])

@@ -18,6 +18,10 @@ _CLEAR_FIELD = 0.15
 """A bright field's upper half of pixels lies within this share of its level."""
 _SHADOWS = -1.0
 """The skewness of a view's detail is below this if its structures are darker than their ground."""
+_BLOCKS = 6
+"""Across the field, in which the views' brightness is compared."""
+_UNEVEN = 0.07
+"""By about this share, a real pupil's views differ from others at the same distance from its centre."""
 _DETAIL = 15
 """Pixels. Slower changes of brightness are the lamp's or the lens's, and not the specimen's."""
 
@@ -34,6 +38,8 @@ class Exposure:
     """(K, Y, X): the pixels that are evidence."""
     brightness: NDArray[np.floating]
     """(K,): the light in an average pixel of each group."""
+    trust: NDArray[np.floating]
+    """(K,): from 0 to 1, how far that tells of the instrument, and not of the specimen."""
 
 
 def exposure_of(
@@ -50,8 +56,23 @@ def exposure_of(
     if black_level is None:
         smooth = ndimage.uniform_filter(views, 5, axes=(1, 2))
         black_level = 0.0 if absorbing else float(np.percentile(smooth[covered], _DARKEST))
-    light = ((views - black_level) * sizes * covered).sum((1, 2))
-    return Exposure(black_level, absorbing, covered, light / np.maximum(covered.sum((1, 2)), 1))
+    light = (views - black_level) * sizes * covered
+    brightness = light.sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
+    return Exposure(black_level, absorbing, covered, brightness, _trust(light))
+
+
+def _trust(light: NDArray) -> NDArray[np.floating]:
+    """For (K, Y, X) views: whether many blocks of the field hold light, and all give a view the same share of it."""
+    blocks = light.astype(np.float64)
+    for axis in (1, 2):
+        starts = np.unique(np.linspace(0, light.shape[axis], _BLOCKS, endpoint=False).astype(int))
+        blocks = np.add.reduceat(blocks, starts, axis)
+    blocks = np.maximum(blocks.reshape(len(light), -1), 0)
+    if not blocks.any(1).all():
+        return np.zeros(len(light))
+    expected = blocks.sum(0) / blocks.sum()
+    variance = np.square(blocks / blocks.sum(1, keepdims=True) - expected).sum(1)
+    return (1 - np.square(expected).sum()) * _UNEVEN**2 / (_UNEVEN**2 + variance)
 
 
 def _is_bright_field(view: NDArray, covered: NDArray, black_level: float) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from .artefacts import without_grid
+from .artefacts import enlarged, without_grid
 from .spread import Model
 from .tiles import Tiling
 
@@ -78,6 +78,6 @@ class VoxelGrid:
                 planes = without_grid(planes, zone.voxels, self._parallax[zone.planes])
             planes = planes[..., zone.voxels : -zone.voxels, zone.voxels : -zone.voxels]
             if zone.voxels < self._voxels:
-                planes = functional.interpolate(planes, self._shape[1:], mode="bicubic").clamp_(min=0)
+                planes = enlarged(planes, self._shape[1:], self._voxels)
             result[:, torch.from_numpy(zone.planes).to(volume.device)] = planes
         return result[:, 1:-1] / self._voxels**2

@@ -16,8 +16,9 @@ _PLANES_IN_FOCUS = 3
 """By default so many planes lie within the depth of field, since deconvolution sharpens it about as many times."""
 _MOST_PLANES = 101
 """By default. A deeper specimen is blurred at its ends, and gets planes that are further apart."""
-_GUARD = 1.0
-"""Depths of field from each end plane to a guard plane, which takes the light from beyond and is then dropped."""
+_GUARD = 0.2
+"""A guard plane lies a step beyond each end, or this share of the depth of field if that is more. It takes the light
+from further out, which would pile up in the end plane, and is then dropped."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,10 @@ def layout_of(field: LightField, settings: PlaneSettings, psf: BeadFrames | None
         models = [model] * field.length("C")
         if not (field.optics or settings.depths or settings.start is not None):
             unit = "px"
-    guard = _GUARD * max(model.depth_of_field for model in models)
-    guarded = settings.sign * np.concatenate([depths[:1] - guard, depths, depths[-1:] + guard])
+    planes = settings.sign * depths
+    spacing = np.ptp(depths) / max(len(depths) - 1, 1)
+    before, after = (settings.sign * max(_GUARD * models[0].depth_of_field(end), spacing) for end in planes[[0, -1]])
+    guarded = np.concatenate([[planes[0] - before], planes, [planes[-1] + after]])
     voxels = max(model.voxels for model in models)
     return Layout(depths, unit, guarded, [replace(model, voxels=voxels) for model in models])
 
@@ -57,7 +60,7 @@ def _specimen_depths(
         low, high = specimen_span(field, device)
         return micrometres * low, micrometres * high
 
-    spacing = min(model.depth_of_field for model in models) / _PLANES_IN_FOCUS
+    spacing = min(model.depth_of_field(0) for model in models) / _PLANES_IN_FOCUS
     depths = settings.chosen_depths(span, spacing)
     if settings.depths or settings.planes or len(depths) <= _MOST_PLANES:
         return depths

@@ -64,22 +64,30 @@ class Estimate:
     def __init__(self, solver: Solver, evidence: Evidence) -> None:
         self._solver = solver
         self.evidence = evidence
-        # The volume is kept one step of momentum ahead of the estimate itself.
-        self._ahead = solver.even_glow.repeat(len(evidence.counts), solver.grid.size)
-        self._velocity = torch.zeros_like(self._ahead)
-        self._change = torch.zeros_like(self._ahead)
+        self._current = solver.even_glow.repeat(len(evidence.counts), solver.grid.size)
+        self._velocity = torch.zeros_like(self._current)
+        self._change = torch.zeros_like(self._current)
+        self.volume = self._current.clone()
+        """The volumes so far, as `VoxelGrid` holds them, in the unit of `Evidence.counts`."""
 
     def run_pass(self) -> Tensor:
         """Update the volumes from every subset in turn. Returns the misfit that the updates met on their way."""
-        return torch.stack([self._update(subset) for subset in self._solver.subsets]).sum()
+        subsets = self._solver.subsets
+        misfits = []
+        # Each subset pulls the volume its own way, so the estimate is the mean over a pass.
+        self.volume.zero_()
+        for subset in subsets:
+            misfits.append(self._update(subset))
+            self.volume.add_(self._current, alpha=1 / len(subsets))
+        return torch.stack(misfits).sum()
 
     def _update(self, subset: Subset) -> Tensor:
-        error, expected = self._compare(subset, self._ahead)
+        error, expected = self._compare(subset, self._current)
         change = subset.projector.adjoint(error / expected, self._change.zero_())
         change.mul_(self._solver.step).add_(1).clamp_(min=_LEAST_FACTOR).log_()
         torch.add(change, self._velocity, alpha=_MOMENTUM, out=self._velocity)
         change.add_(self._velocity, alpha=_MOMENTUM).clamp_(max=_MOST_GROWTH).exp_()
-        self._ahead.mul_(change).clamp_(min=_FAINTEST)
+        self._current.mul_(change).clamp_(min=_FAINTEST)
         return (error.square() / (expected + error / 2)).sum()
 
     def _compare(self, subset: Subset, volume: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,11 +99,6 @@ class Estimate:
         error = torch.where(evidence.saturated[:, subset.views], error.clamp(min=0), error)
         return error * self._solver.coverage[:, subset.views], projection + evidence.pedestal[:, subset.views]
 
-    def volume(self) -> Tensor:
-        """The volumes so far, as `VoxelGrid` holds them, in the unit of `Evidence.counts`."""
-        return (-_MOMENTUM * self._velocity).exp_().mul_(self._ahead)
-
     def errors(self) -> Tensor:
         """(B, K, Y, X): the counts less the projection of the volumes so far."""
-        volume = self.volume()
-        return torch.cat([self._compare(subset, volume)[0] for subset in self._solver.subsets], dim=1)
+        return torch.cat([self._compare(subset, self.volume)[0] for subset in self._solver.subsets], dim=1)

@@ -63,18 +63,19 @@ class PointSpread:
         gains = shares / np.maximum(self.shares, np.finfo(np.float32).tiny)
         return replace(self, kernels=self.kernels * gains.astype(np.float32)[:, None, None, None])
 
-    def real_shares(self, brightness: NDArray) -> NDArray[np.float64]:
+    def real_shares(self, brightness: NDArray, trust: NDArray | float = 0.0) -> NDArray[np.float64]:
         """(K,): `shares`, corrected by the sums of a frame's groups.
 
-        No objective is as bright at its rim as in theory, and a volume would make up for that with a grid of dots
-        near the native focal plane. A specimen at the field's edge is lost from the views on one side, so each
-        ring of views goes by its brighter members.
+        No real pupil is as even as in theory, and a volume would make up for that with false sheets and grids.
+        But a sum also depends on the specimen, which the views on one side lose at the field's edge. So a group's own
+        sum counts as far as its `trust`, from 0 to 1, and otherwise it goes by the other groups on its ring.
         """
         shares = self.shares
         ratios = brightness / np.maximum(shares, np.finfo(np.float32).eps)
         radii = np.linalg.norm(self.groups.offsets, axis=1)
         on_ring = np.abs(radii[:, None] - radii) <= _RING_WIDTH * radii.max()
         gains = np.array([np.percentile(ratios[ring], 60) for ring in on_ring])
+        gains += trust * (ratios - gains)
         typical = np.quantile(gains, 0.5, weights=shares, method="inverted_cdf")
         if not typical > 0:
             return shares.astype(np.float64)

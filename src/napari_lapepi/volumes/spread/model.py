@@ -40,10 +40,9 @@ class Model(ABC):
         """The width of a voxel."""
         return self.pixel / self.voxels
 
-    @property
-    def depth_of_field(self) -> float:
+    def depth_of_field(self, depth: float) -> float:
         """The change of depth that moves a point in a typical view by its own width."""
-        return self.blur(0) / self.pixel / float(self.parallax(1))
+        return self.blur(depth) / self.pixel / float(self.parallax(1))
 
     def voxels_at(self, depth: float) -> int:
         """How many voxels across a pixel are worth having at this depth: fewer where a point is more blurred."""
