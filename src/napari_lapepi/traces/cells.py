@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse, spatial
 
 from ..compute.progress import Progress, no_progress
 from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from .demixing import Background, Demixer
 from .footprints import Footprint, Imaging, footprint_matrix
-from .search import Search, evidence
+from .search import MEDIAN_SIZE, Search, evidence
 from .summary import Summary
 
 if TYPE_CHECKING:
@@ -31,7 +31,9 @@ _FITS = 3
 """Steps of the fit, in each round."""
 _SETTLED = 0.01
 """The search ends when a round adds no more than this share of the cells."""
-_MISFIT = 0.04
+_NEAR = 4
+"""Footprint widths within which cells are neighbours."""
+_MISFIT = 0.03
 """The share of its neighbours' activity that may leak into a cell, because no footprint is exact."""
 _UNREST = 0.01
 """The share by which a resting cell's light may seem to change, with the lamp or with what is left of drift."""
@@ -104,7 +106,7 @@ class Finder:
         if not len(cells):
             return cells
         fit = _Fit(self, cells, [self.imaging.footprint(cell) for cell in cells])
-        resting = fit.demixer.brightness(self._mean)[:, 0] / fit.demixer.noise
+        resting = fit.demixer.brightness(self._mean)[:, 0] / fit.noise
         usual = max(float(np.median(resting)), 1)
         frames = self.summary.span * self.summary.changes.shape[1]
         # The mean is searched like a single transient, dimmed until only cells that matter reach the threshold.
@@ -154,14 +156,35 @@ class _Fit:
         return self.demixer.residual(self.finder._changes, self.traces)
 
     @cached_property
+    def noise(self) -> NDArray[np.float64]:
+        """(cells,): of the traces. Neighbouring pixels share their noise once views are resampled, so it is measured."""
+        if not len(self.cells):
+            return np.empty(0)
+        expected = self.demixer.noise
+        sizes = np.abs(self.demixer.brightness(self.finder._noise)) / expected[:, None]
+        return expected * max(float(np.median(sizes)) / MEDIAN_SIZE, 1)
+
+    @cached_property
     def evidence(self) -> NDArray[np.float64]:
         """(cells,): how far each cell's activity exceeds what noise, its neighbours and unrest can feign."""
         demixer = self.demixer
-        energies = demixer.gram.diagonal()[:, None]
-        leak = _MISFIT * (demixer.gram @ self.traces / energies - self.traces)
-        resting = demixer.footprints @ self.finder._mean / energies
+        rises = self.traces
+        if rises.shape[1] > 1:
+            rises = rises - np.median(rises, axis=1, keepdims=True)
+        leak = _MISFIT * np.sqrt(self._nearness @ np.square(rises))
+        resting = np.abs(demixer.footprints @ self.finder._mean / demixer.gram.diagonal()[:, None])
         unrest = _UNREST * resting * math.sqrt(min(self.finder.summary.span, _LONGEST_EVENT))
-        return evidence(self.traces / np.sqrt(demixer.noise[:, None] ** 2 + leak**2 + unrest**2))
+        return evidence(rises / np.sqrt(self.noise[:, None] ** 2 + leak**2 + unrest**2))
+
+    @property
+    def _nearness(self) -> sparse.csr_array:
+        """(cells, cells): how readily an error in one's footprint passes for the other, from 0 to 1."""
+        width = math.hypot(self.usual_size, self.finder.imaging.pixel / 2)
+        places = self.cells[:, :3] * (self.finder.slope / 2, 1, 1) / (_NEAR * width)
+        first, second = spatial.KDTree(places).query_pairs(2, output_type="ndarray").T
+        distances = np.linalg.norm(places[first] - places[second], axis=1)
+        pairs = sparse.csr_array((distances.clip(min=1) ** -4, (first, second)), (len(places),) * 2)
+        return pairs + pairs.T
 
     @property
     def usual_size(self) -> float:

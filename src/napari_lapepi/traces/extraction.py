@@ -121,7 +121,7 @@ def extract_traces(
     population = find_population(
         summaries, pooling, planes_at, given, settings, psf, between(progress, found_at / 2, found_at)
     )
-    data = population.fluorescence(follower.shifts, lazy, between(progress, found_at, 1))
+    data = population.fluorescence(follower, lazy, between(progress, found_at, 1))
 
     drift = follower.motion()
     has_channels = "C" in field.axes

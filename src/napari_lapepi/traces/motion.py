@@ -159,6 +159,14 @@ class Follower:
             self.shifts[t] = self.shifts[max(t - 1, 0)] if shift is None else shift
             yield frame
 
+    def steadied(self, frame: NDArray, t: int) -> NDArray[np.float32]:
+        """The pooled (C, K, Y, X) frame of a time point, without its drift and with nothing that flickers."""
+        moving = self.tracker is not None and not self.tracker.still
+        if not moving and not self.shifts[t].any():
+            return frame
+        shifts = view_shifts(self.shifts[t], self.pooling.parallax, self.pooling.pixel)
+        return np.stack([moved_back(channel, shifts, soft=moving) for channel in frame])
+
     def motion(self) -> Motion:
         """The result, once all frames have been gone through."""
         field = self.pooling.field

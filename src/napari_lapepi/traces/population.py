@@ -16,10 +16,10 @@ from .cells import Finder
 from .demixing import Background, Demixer
 from .footprints import SIZES_ACROSS, Imaging
 from .given import GivenCells
+from .motion import Follower
 from .pooling import Pooling
 from .settings import TraceSettings
-from .summary import Summary, steadied
-from .tracking import view_shifts
+from .summary import Summary
 
 _BACKGROUND_WIDTH = 4
 """Diameters. Light that is smooth over this distance is background."""
@@ -43,7 +43,8 @@ class Channel:
 
 @dataclass(frozen=True)
 class Population:
-    pooling: Pooling
+    """The cells that are reported, and how to demix each channel for them."""
+
     positions: NDArray[np.float64]
     """(cells, 3), as in `Traces`."""
     channels: list[Channel]
@@ -53,28 +54,29 @@ class Population:
         """(C, cells)."""
         return np.stack([one.members @ one.demixer.separability / one.members.sum(1) for one in self.channels])
 
-    def fluorescence(self, shifts: NDArray, lazy: bool, progress: Progress) -> Array:
-        """(T, C, cells), for a specimen that drifted by (T, 3)."""
-        blocks = self.pooling.blocks
+    def fluorescence(self, follower: Follower, lazy: bool, progress: Progress) -> Array:
+        """(T, C, cells), once `follower` has been through the recording."""
+        blocks = follower.pooling.blocks
+        frames = len(follower.shifts)
         if lazy:
             import dask.array as da  # slow to import
 
             return da.map_blocks(
-                lambda block_id: self._demixed(blocks[block_id[0]], shifts),
+                lambda block_id: self._demixed(blocks[block_id[0]], follower),
                 chunks=(tuple(map(len, blocks)), (len(self.channels),), (len(self.positions),)),
                 meta=np.empty((0, 0, 0), np.float32),
                 name=f"lapepi-{uuid4().hex}",
             )
-        data = np.empty((len(shifts), len(self.channels), len(self.positions)), np.float32)
+        data = np.empty((frames, len(self.channels), len(self.positions)), np.float32)
         for times in blocks if len(self.positions) else ():
-            data[times] = self._demixed(times, shifts)
-            progress(times.stop, len(shifts))
+            data[times] = self._demixed(times, follower)
+            progress(times.stop, frames)
         return data
 
-    def _demixed(self, times: range, shifts: NDArray) -> NDArray[np.float32]:
-        frames = self.pooling.read(times)
+    def _demixed(self, times: range, follower: Follower) -> NDArray[np.float32]:
+        frames = follower.pooling.read(times)
         for index, t in enumerate(times):
-            frames[index] = steadied(frames[index], view_shifts(shifts[t], self.pooling.parallax, self.pooling.pixel))
+            frames[index] = follower.steadied(frames[index], t)
         return np.stack([channel.fluorescence(frames[:, c]) for c, channel in enumerate(self.channels)], axis=1)
 
 
@@ -117,7 +119,7 @@ def find_population(
         members = sparse.csr_array(entries, (len(positions), len(demixer.gram)))
         channels.append(Channel(finder.summary.weights, demixer, members))
     progress(1, 1)
-    return Population(pooling, positions, channels)
+    return Population(positions, channels)
 
 
 def _finder(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 ORDINARY = 2.0
 """Standard deviations up to which a rise adds nothing to the evidence, so that rare transients stand out."""
 
-_MEDIAN_SIZE = 0.6745
+MEDIAN_SIZE = 0.6745
 """Of Gaussian noise, in standard deviations."""
 _PICTURES = 64
 """Are correlated at a time."""
@@ -76,7 +76,7 @@ class Search:
         # Neighbouring pixels share their noise once views are resampled, so its size is measured.
         for plane, products in enumerate(self._correlations(noise, self._templates)):
             sizes = (products * gains[plane]).abs().masked_select(seen[plane, :, None])
-            gains[plane] /= (sizes.median() / _MEDIAN_SIZE).clamp(min=0.5)
+            gains[plane] /= (sizes.median() / MEDIAN_SIZE).clamp(min=0.5)
 
         squares = torch.zeros_like(energies)
         for start in range(0, pictures.shape[1], count):

@@ -10,7 +10,6 @@ from scipy import linalg
 from ..compute.progress import Progress
 from ..core.splines import smooth_basis
 from .motion import Follower
-from .shifting import moved_back
 from .tracking import view_shifts
 
 _MOST_SPANS = 128
@@ -20,7 +19,7 @@ _LEAST_NOISE = 0.5
 """No pixel counts as less noisy than this share of the median, or a nearly saturated one would outweigh the rest."""
 _ROUNDING = 1e-5
 """Nor as less noisy than this share of the mean light, which is what rounding leaves of a recording without noise."""
-_IN_VIEW = 98
+_IN_VIEW = 99
 """A pixel is used if drift leaves it inside its view in this percentage of the frames, on either side."""
 
 
@@ -48,7 +47,7 @@ def summarize(follower: Follower, window: float, progress: Progress) -> list[Sum
     sums = _Sums(frames, span, (pooling.field.length("C"), *pooling.shape))
     for t, frame in enumerate(follower.frames()):
         if follower.tracker is None or not follower.failed[t]:
-            sums.add(t, steadied(frame, view_shifts(follower.shifts[t], pooling.parallax, pooling.pixel)))
+            sums.add(t, follower.steadied(frame, t))
         progress(t + 1, frames)
 
     filled = sums.counts > 0
@@ -69,13 +68,6 @@ def summarize(follower: Follower, window: float, progress: Progress) -> list[Sum
         column = weights.reshape(-1, 1)
         summaries.append(Summary(weights, spans.T.copy(), noise * column, mean[:, None] * column, span))
     return summaries
-
-
-def steadied(frame: NDArray, shifts: NDArray) -> NDArray[np.float32]:
-    """A pooled (C, K, Y, X) frame, with its views moved back by (K, 2) pixels."""
-    if not shifts.any():
-        return frame
-    return np.stack([moved_back(channel, shifts) for channel in frame])
 
 
 class _Sums:
@@ -136,8 +128,9 @@ def _slow_courses(shifts: NDArray, span: int, window: float) -> NDArray[np.float
 def _in_view(shifts: NDArray, shape: tuple[int, int, int]) -> NDArray[np.bool_]:
     """(K, Y, X): the pixels that stay inside views which move by (T, K, 2) pixels."""
     lowest, highest = np.percentile(shifts, [100 - _IN_VIEW, _IN_VIEW], axis=0)
+    margin = 0.5 if (highest > lowest).any() else 0  # moving a pixel draws on its neighbours
     inside = []
     for axis, length in enumerate(shape[1:]):
         pixels = np.arange(length)
-        inside.append((pixels + lowest[:, axis, None] > -0.5) & (pixels + highest[:, axis, None] < length - 0.5))
+        inside.append((pixels + lowest[:, axis, None] >= margin) & (pixels + highest[:, axis, None] <= length - 1 - margin))
     return inside[0][:, :, None] & inside[1][:, None]
