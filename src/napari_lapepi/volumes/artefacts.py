@@ -28,11 +28,11 @@ def without_grid(planes: Tensor, voxels: int, parallax: NDArray) -> Tensor:
     return torch.lerp(smooth, even, resolved.view(-1, 1, 1))
 
 
-def enlarged(planes: Tensor, shape: tuple[int, ...], voxels: int) -> Tensor:
-    """(B, Z, Y, X) positive planes in finer voxels, `voxels` across a pixel: sharp, positive, and as bright."""
+def enlarged(planes: Tensor, shape: tuple[int, int]) -> Tensor:
+    """(B, Z, Y, X) positive planes in finer voxels: sharp, positive, and as bright."""
     blurred = functional.interpolate(planes, shape, mode="bilinear")
     sharp = functional.interpolate(planes, shape, mode="bicubic")
-    return _with_light_of(_over_a_pixel(blurred, voxels), torch.maximum(sharp, _FAINTEST_PATTERN * blurred), voxels)
+    return _with_light_of(_over_a_pixel(blurred, 3), torch.maximum(sharp, _FAINTEST_PATTERN * blurred), 3)
 
 
 def _with_light_of(smooth: Tensor, planes: Tensor, voxels: int) -> Tensor:

@@ -22,10 +22,10 @@ from .spread import Model, PointSpread
 
 _SUBSET_VIEWS = 14
 """A subset has at least so many groups of views: fewer disagree too much for momentum."""
-_MOST_SUBSETS = 8
-_UPDATES = (15, 36)
+_MOST_SUBSETS = 6
+_UPDATES = (15, 24)
 """The fewest and the most that are chosen by default. Each subset of a pass is one update."""
-_WORTHWHILE = 0.03
+_WORTHWHILE = 0.04
 """By default the passes end when an update lowers the misfit by less than this share: what is left is noise."""
 _SETTLING = 3
 """Momentum makes the misfit ripple, so its fall is judged over at least so many updates."""
@@ -61,20 +61,18 @@ class Channel:
             resolution[zone.planes] = spread.resolution
         self.resolution = resolution[1:-1]
         # A view's optical density is the sum through the depth, where its counts are also the sum over a pixel.
-        self._unit = model.voxels**2 if exposure.absorbing else 1
-        self._lag = max(round(model.blur(0) / model.pixel / 1.5), 1)
+        self._unit = (model.voxels // model.binning) ** 2 if exposure.absorbing else 1
 
         parts = _dealt(model.groups.offsets)
         order = np.concatenate(parts)
         ends = np.cumsum([len(part) for part in parts]).tolist()
         with computing():
-            coverage = torch.from_numpy(exposure.covered[None, order].astype(np.float32)).to(device)
+            self._sensor = Sensor(model, exposure, shares, order, device)
             subsets = [
                 Subset(slice(end - len(part), end), Projector(self._grid, spreads, part, device))
                 for part, end in zip(parts, ends, strict=True)
             ]
-            self._solver = Solver(self._grid, subsets, coverage)
-            self._sensor = Sensor(model.groups.members[order], shares[order], exposure, coverage)
+            self._solver = Solver(self._grid, subsets, self._sensor.coverage)
         self.passes = 0
         self.residual = 0.0
         self.misfit = 0.0
@@ -104,9 +102,8 @@ class Channel:
             if passes is None and _has_settled(misfits, subsets):
                 break
         self.passes = len(misfits)
-        self.misfits = misfits
         with computing():
-            self.residual, self.misfit = _residuals(estimate.errors(), estimate.evidence.counts, self._lag)
+            self.residual, self.misfit = _residuals(estimate.errors(), estimate.evidence.counts)
             return self._finished(estimate)
 
     def volumes(self, frames: NDArray) -> NDArray[np.float32]:
@@ -146,17 +143,17 @@ def _has_settled(misfits: list[float], subsets: int) -> bool:
     return misfits[-1] >= misfits[-1 - back] * (1 - _WORTHWHILE) ** (back * subsets)
 
 
-def _residuals(errors: Tensor, counts: Tensor, lag: int) -> tuple[float, float]:
-    """`Volume.residual` and `Volume.misfit`. Noise is what differs between pixels that lie `lag` apart."""
+def _residuals(errors: Tensor, counts: Tensor) -> tuple[float, float]:
+    """`Volume.residual` and `Volume.misfit`. Noise is what differs between neighbouring pixels."""
     power = float(counts.square().sum())
     if not power:
         return 0.0, 0.0
-    structure = max(_structure(counts, lag), _LEAST_STRUCTURE * power)
-    return math.sqrt(float(errors.square().sum()) / power), math.sqrt(max(_structure(errors, lag), 0) / structure)
+    structure = max(_structure(counts), _LEAST_STRUCTURE * power)
+    return math.sqrt(float(errors.square().sum()) / power), math.sqrt(max(_structure(errors), 0) / structure)
 
 
-def _structure(pictures: Tensor, lag: int) -> float:
-    """The power that (..., Y, X) pixels share with those `lag` further down or across."""
-    down = (pictures[..., lag:, :] * pictures[..., :-lag, :]).sum()
-    across = (pictures[..., lag:] * pictures[..., :-lag]).sum()
+def _structure(pictures: Tensor) -> float:
+    """The power that (..., Y, X) pixels share with their neighbours."""
+    down = (pictures[..., 1:, :] * pictures[..., :-1, :]).sum()
+    across = (pictures[..., 1:] * pictures[..., :-1]).sum()
     return float(down + across) / 2

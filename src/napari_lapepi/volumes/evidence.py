@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from .exposure import Exposure
+from .spread import Model
 
-_AT_THE_LIMIT = 0.999
+_AT_THE_LIMIT = 0.995
 """Pixels within this share of a frame's brightest may be saturated. If only a few are, doubting them does no harm."""
 _HOT = 8.0
 """A pixel is hot if it is this many times brighter than its neighbours and the other views can account for."""
@@ -43,38 +44,54 @@ class Sensor:
 
     Parameters
     ----------
-    members
-        (K, V, U), as in `ViewGroups`.
     shares
         (K,), as in `PointSpread`.
-    coverage
-        (1, K, Y, X): 1 where a pixel is evidence, and else 0. It is on the device to use.
+    order
+        The groups of views, in the order in which the solver takes them.
     """
 
-    def __init__(self, members: NDArray, shares: NDArray, exposure: Exposure, coverage: Tensor) -> None:
-        self._members = coverage.new_tensor(members).flatten(1)
-        self._sizes = self._members.sum(1).view(-1, 1, 1)
-        self._shares = coverage.new_tensor(shares).view(-1, 1, 1)
+    def __init__(self, model: Model, exposure: Exposure, shares: NDArray, order: NDArray, device: torch.device) -> None:
+        def on_device(values: NDArray) -> Tensor:
+            return torch.from_numpy(np.array(values, np.float32)).to(device)
+
         self._exposure = exposure
-        self._coverage = coverage
+        self._binning = model.binning
+        self._members = on_device(model.groups.members[order]).flatten(1)
+        self._black = on_device(exposure.black_level * model.groups.counts[order, None, None])
+        self._shares = on_device(shares[order, None, None])
+        self._covered = on_device(exposure.covered[None, order])
+        self._flat_gain = None if exposure.flat_gain is None else on_device(exposure.flat_gain)
+        self.coverage = (self._binned(self._covered) == model.binning**2).float()
+        """(1, K, Y, X): 1 where a binned pixel is evidence, and else 0."""
 
     def evidence(self, frames: NDArray) -> Evidence:
         """The evidence in (B, V, U, Y, X) frames."""
-        views = torch.from_numpy(np.array(frames, np.float32, order="C")).to(self._coverage.device)
-        at_limit = views >= _AT_THE_LIMIT * views.amax((1, 2, 3, 4), keepdim=True)
-        saturated = self._merged(at_limit.float()) > 0
-        counts = (self._merged(views) - self._exposure.black_level * self._sizes) * self._coverage
+        views = torch.from_numpy(np.array(frames, np.float32, order="C")).to(self.coverage.device)
+        counts = (self._merged(views) - self._black) * self._covered
         if self._exposure.absorbing:
-            counts = self._optical_density(counts) * self._shares * self._coverage
-            saturated = torch.zeros_like(saturated)
+            counts = self._optical_density(counts) * self._shares * self._covered
         counts, hot = self._without_hot_pixels(counts)
+        saturated = self._binned(self._saturated(views) * ~hot) > 0
+        counts = self._binned(counts) * self.coverage
 
-        scale = counts.clamp(min=0).sum((1, 2, 3), keepdim=True) / self._coverage.sum()
+        scale = counts.clamp(min=0).sum((1, 2, 3), keepdim=True) / self.coverage.sum()
         counts = counts / scale.clamp(min=torch.finfo(scale.dtype).tiny)
         below = counts.clamp(max=0)
         noise = (below.square().sum((2, 3), keepdim=True) / (below < 0).sum((2, 3), keepdim=True).clamp(min=1)).sqrt()
         pedestal = _LEAST_PEDESTAL + _NOISE_PEDESTAL * noise
-        return Evidence(torch.maximum(counts, -pedestal), saturated & ~hot, pedestal, scale)
+        return Evidence(torch.maximum(counts, -pedestal), saturated, pedestal, scale)
+
+    def _saturated(self, views: Tensor) -> Tensor:
+        """(B, K, Y, X): how many of a group's views are at the camera's limit."""
+        raw = views if self._flat_gain is None else views / self._flat_gain
+        at_limit = raw >= _AT_THE_LIMIT * raw.amax((1, 2, 3, 4), keepdim=True)
+        if self._exposure.absorbing:  # a bright field's limit is just clear
+            at_limit.zero_()
+        return self._merged(at_limit.float())
+
+    def _binned(self, pictures: Tensor) -> Tensor:
+        """Sum (B, K, Y, X) pixels in squares, from the first on."""
+        return functional.avg_pool2d(pictures, self._binning, ceil_mode=True, divisor_override=1)
 
     def _merged(self, views: Tensor) -> Tensor:
         """Sum (B, V, U, Y, X) views into (B, K, Y, X)."""
@@ -83,7 +100,7 @@ class Sensor:
 
     def _optical_density(self, counts: Tensor) -> Tensor:
         """−log₁₀ of the transmission. Most of a bright field is clear, so its median stands for the lamp."""
-        covered = torch.where(self._coverage > 0, counts, torch.nan)
+        covered = torch.where(self._covered > 0, counts, torch.nan)
         lamp = covered.flatten(2).nanmedian(2).values[..., None, None]
         transmission = torch.where(lamp > 0, counts / lamp, 1)
         return -transmission.clamp(min=_LEAST_TRANSMISSION).log10()

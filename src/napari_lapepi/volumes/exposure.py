@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..core.arrays import Mask
+from ..core.errors import LapepiError
+from ..core.lightfield import LightField
+from ..io.cutting import coverage
 from .groups import ViewGroups
 
 Contrast = Literal["auto", "fluorescence", "absorption"]
@@ -40,25 +43,32 @@ class Exposure:
     """(K,): the light in an average pixel of each group."""
     trust: NDArray[np.floating]
     """(K,): from 0 to 1, how far that tells of the instrument, and not of the specimen."""
+    flat_gain: NDArray | None
+    """(V, U, Y, X): what a white frame has multiplied the camera's counts by, if anything."""
 
 
 def exposure_of(
-    frame: NDArray, groups: ViewGroups, coverage: Mask | None, black_level: float | None, contrast: Contrast
+    field: LightField, frame: NDArray, groups: ViewGroups, black_level: float | None, contrast: Contrast
 ) -> Exposure:
-    """Measure what was not stated on a (V, U, Y, X) frame. `coverage` has its valid pixels, unless all are."""
+    """Measure what is not stated or known, on a grey (V, U, Y, X) frame of a light field with one channel."""
+    if black_level is None and field.black_level:
+        black_level = field.black_level[0]
+    valid = coverage(field)
     sizes = groups.counts[:, None, None]
     views = groups.merged(frame) / sizes
-    covered = np.ones(views.shape, bool) if coverage is None else groups.merged(coverage) == sizes
+    covered = np.ones(views.shape, bool) if valid is None else groups.merged(valid) == sizes
+    if covered.any((1, 2)).sum() < 2:
+        raise LapepiError("Fewer than two lenses or cameras see this part of the field: crop nearer to its middle.")
     absorbing = contrast == "absorption"
     if contrast == "auto":
-        central = np.linalg.norm(groups.offsets, axis=1).argmin()
+        central = np.where(covered.any((1, 2)), np.linalg.norm(groups.offsets, axis=1), np.inf).argmin()
         absorbing = _is_bright_field(views[central], covered[central], black_level or 0)
     if black_level is None:
         smooth = ndimage.uniform_filter(views, 5, axes=(1, 2))
         black_level = 0.0 if absorbing else float(np.percentile(smooth[covered], _DARKEST))
     light = (views - black_level) * sizes * covered
     brightness = light.sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
-    return Exposure(black_level, absorbing, covered, brightness, _trust(light))
+    return Exposure(black_level, absorbing, covered, brightness, _trust(light), None)
 
 
 def _trust(light: NDArray) -> NDArray[np.floating]:

@@ -41,20 +41,22 @@ class VoxelGrid:
     depths
         Of all planes. The first and the last are guards, which only soak up light from beyond the others.
     shape
-        The (Y, X) of the views.
+        The (Y, X) of the views, before any binning.
     """
 
     def __init__(self, model: Model, depths: NDArray, shape: tuple[int, int]) -> None:
         self._voxels = model.voxels
         self._parallax = model.parallax(depths)
-        self._shape = (len(depths), shape[0] * model.voxels, shape[1] * model.voxels)
+        self._planes = len(depths)
+        self._shape = tuple(length * model.voxels // model.binning for length in shape)
+        binned = (math.ceil(shape[0] / model.binning), math.ceil(shape[1] / model.binning))
         needed = np.array([model.voxels_at(depth) for depth in depths])
         self.zones: list[Zone] = []
         self.matrix_bytes = 0
         for voxels in np.unique(needed).tolist():
             planes = np.flatnonzero(needed == voxels)
             per_frequency = len(model.slopes) * len(planes) * voxels**2 * _COMPLEX_BYTES
-            tiling = Tiling.fastest(shape, model.reach(depths[planes]), _MATRIX_BYTES / per_frequency)
+            tiling = Tiling.fastest(binned, model.reach(depths[planes]), _MATRIX_BYTES / per_frequency)
             self.zones.append(Zone(planes, voxels, tiling))
             self.matrix_bytes += tiling.frequencies * per_frequency
         self._sizes = [math.prod(zone.shape) for zone in self.zones]
@@ -67,17 +69,21 @@ class VoxelGrid:
 
     def planes(self, volume: Tensor) -> Tensor:
         """(B, Z, Y, X) in counts for each of the finest voxels, without the margin and the guards."""
-        result = volume.new_empty(len(volume), *self._shape)
+        height, width = self._shape
+        result = volume.new_empty(len(volume), self._planes, height, width)
         for zone, layers in zip(self.zones, self.layers(volume), strict=True):
-            # One pixel of the margin is kept at first, so that the edges have neighbours too.
-            first = zone.tiling.reach - 1
-            height, width = zone.tiling.shape
-            kept = layers[..., first : first + height + 2, first : first + width + 2]
-            planes = functional.pixel_shuffle(kept, zone.voxels)
-            if zone.voxels > 1:
-                planes = without_grid(planes, zone.voxels, self._parallax[zone.planes])
-            planes = planes[..., zone.voxels : -zone.voxels, zone.voxels : -zone.voxels]
-            if zone.voxels < self._voxels:
-                planes = enlarged(planes, self._shape[1:], self._voxels)
+            planes = self._finest(zone, layers)[..., :height, :width]
             result[:, torch.from_numpy(zone.planes).to(volume.device)] = planes
         return result[:, 1:-1] / self._voxels**2
+
+    def _finest(self, zone: Zone, layers: Tensor) -> Tensor:
+        """A zone's planes in the finest voxels, from the corner of the views' field on."""
+        # One pixel of the margin is kept at first, so that the voxels at the edges have neighbours too.
+        first = zone.tiling.reach - 1
+        rows, columns = (length + 2 for length in zone.tiling.shape)
+        planes = functional.pixel_shuffle(layers[..., first : first + rows, first : first + columns], zone.voxels)
+        if zone.voxels > 1:
+            planes = without_grid(planes, zone.voxels, self._parallax[zone.planes])
+        if zone.voxels < self._voxels:
+            planes = enlarged(planes, (rows * self._voxels, columns * self._voxels))
+        return planes[..., self._voxels :, self._voxels :]

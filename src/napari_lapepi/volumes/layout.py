@@ -48,8 +48,9 @@ def layout_of(field: LightField, settings: PlaneSettings, psf: BeadFrames | None
     spacing = np.ptp(depths) / max(len(depths) - 1, 1)
     before, after = (settings.sign * max(_GUARD * models[0].depth_of_field(end), spacing) for end in planes[[0, -1]])
     guarded = np.concatenate([[planes[0] - before], planes, [planes[-1] + after]])
+    binning = min(model.spare_pixels() for model in models)
     voxels = max(model.voxels for model in models)
-    return Layout(depths, unit, guarded, [replace(model, voxels=voxels) for model in models])
+    return Layout(depths, unit, guarded, [replace(model, voxels=voxels).binned(binning) for model in models])
 
 
 def _specimen_depths(

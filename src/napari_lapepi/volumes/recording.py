@@ -17,7 +17,6 @@ from ..core.arrays import Array
 from ..core.errors import TooLarge
 from ..core.lightfield import LightField
 from ..core.volume import Volume
-from ..io.cutting import coverage
 from .channel import Channel
 from .exposure import exposure_of
 from .layout import Layout
@@ -36,7 +35,7 @@ class Recording:
         self._layout = layout
         self._settings = settings
         self._device = device
-        self._voxels = layout.models[0].voxels
+        self._voxels = layout.models[0].voxels // layout.models[0].binning
         height, width, *colours = field.view_shape
         self._shape = (len(layout.depths), height * self._voxels, width * self._voxels, *colours)
         self._channels: list[Channel] = []
@@ -56,10 +55,7 @@ class Recording:
         field = self._field.at(C=index)
         time = frames_with_signal(field, 1)[0][0] if "T" in field.axes else 0
         frames = self._frames(index, range(time, time + 1))
-        black_level = self._settings.black_level
-        if black_level is None and field.black_level:
-            black_level = field.black_level[0]
-        exposure = exposure_of(frames.mean(0), model.groups, coverage(field), black_level, self._settings.contrast)
+        exposure = exposure_of(field, frames.mean(0), model.groups, self._settings.black_level, self._settings.contrast)
         channel = Channel(model, self._layout.guarded, exposure, self._device)
         self._channels.append(channel)
 

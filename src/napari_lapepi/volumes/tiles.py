@@ -9,7 +9,7 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional
 
-_MATRIX_COST = 0.8
+_MATRIX_COST = 1.2
 """Reading a tile's matrices takes about this long, in units of the rest of the work on one tile."""
 
 

@@ -87,6 +87,10 @@ class LensletModel(Model):
     def blur(self, depth: float) -> float:
         return self._lenslet + abs(depth) * self._spot / self.index
 
+    def spare_pixels(self) -> int:
+        """None are summed: the kernels need a whole number of voxels across a lenslet."""
+        return 1
+
     def kernels(self, depths: NDArray) -> NDArray[np.float32]:
         per_voxel = math.ceil(_SAMPLES_PER_WAVE * self.na / self.wavelength * self.voxel)
         step = self.voxel / per_voxel

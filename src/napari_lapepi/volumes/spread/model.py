@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +12,8 @@ from ..groups import ViewGroups
 
 _MOST_VOXELS = 3
 """Across a pixel of the views. More add work, and hardly any detail."""
+_PIXELS_IN_A_BLUR = 1.5
+"""Fewer pixels will do than voxels, since each view samples the specimen at other places."""
 _VOXELS_IN_A_BLUR = 2.8
 """So many voxels across a point's image sample it finely enough to sharpen it."""
 
@@ -21,7 +24,9 @@ class Model(ABC):
 
     groups: ViewGroups
     pixel: float
-    """The width of a pixel of the views."""
+    """The width of a pixel of the views, after any binning."""
+    binning: int = 1
+    """The views' own pixels across one that the solver fits."""
     voxels: int
     """Across a pixel."""
     slopes: NDArray[np.float64]
@@ -43,6 +48,14 @@ class Model(ABC):
     def depth_of_field(self, depth: float) -> float:
         """The change of depth that moves a point in a typical view by its own width."""
         return self.blur(depth) / self.pixel / float(self.parallax(1))
+
+    def spare_pixels(self) -> int:
+        """How many pixels across can be summed, because a point's image is much wider than one."""
+        return int(np.clip(self.blur(0) / self.pixel // _PIXELS_IN_A_BLUR, 1, _MOST_VOXELS))
+
+    def binned(self, binning: int) -> Self:
+        """For pixels that are summed in squares, with voxels as fine as the pixels were. It quarters the work or more."""
+        return self if binning == 1 else replace(self, pixel=self.pixel * binning, voxels=binning, binning=binning)
 
     def voxels_at(self, depth: float) -> int:
         """How many voxels across a pixel are worth having at this depth: fewer where a point is more blurred."""
