@@ -15,6 +15,10 @@ _MEDIAN_STEP = 0.954
 """The median distance between two samples of Gaussian noise, in standard deviations."""
 _ACTIVE = 1.5
 """A frame this many standard deviations above the baseline belongs to a transient."""
+_FAST_BLEACHING = (0.04, 0.12)
+"""The lifetimes, as shares of the window, of the quick fall with which many recordings start."""
+_SHORTEST_LIFETIME = 2
+"""Samples. A quicker fall could not be told from noise."""
 _ROUNDS = 20
 """Each round leaves out more of the transients. A cell that is active most of the time takes this many."""
 _LEFT_OUT = 1e-4
@@ -28,6 +32,16 @@ def noise_of(traces: NDArray) -> NDArray[np.float64]:
     return np.median(np.abs(np.diff(traces.astype(float))), axis=-1) / _MEDIAN_STEP
 
 
+def bleaching_basis(length: int, window: float) -> "sparray":
+    """(length, n): the courses that bleaching takes. They bend once in `window` samples, but may start steeply."""
+    from scipy import sparse  # slow to import
+
+    lifetimes = min(length, window) * np.array(_FAST_BLEACHING)
+    ages = np.arange(length)[:, None] / lifetimes[lifetimes >= _SHORTEST_LIFETIME]
+    decays = np.maximum(np.exp(-ages) - np.exp(-10), 0)  # they end, which keeps the basis sparse
+    return sparse.hstack([smooth_basis(length, window, degree=3), sparse.csr_array(decays)], "csr")
+
+
 def baseline_of(traces: NDArray, window: float, usable: Mask) -> NDArray[np.float32]:
     """The resting level of (cells, T) traces, from the `usable` frames that lie in no transient.
 
@@ -35,7 +49,7 @@ def baseline_of(traces: NDArray, window: float, usable: Mask) -> NDArray[np.floa
     frames. A curve of its own for each cell would climb into the stretches in which that cell never rests.
     """
     length = traces.shape[-1]
-    curves = _resting_curves(traces, smooth_basis(length, window, degree=3), usable)
+    curves = _resting_curves(traces, bleaching_basis(length, window), usable)
     visible = curves[curves.min(axis=1) > 0]
     bleaching = np.ones(length)
     if len(visible):

@@ -44,8 +44,8 @@ _TWIN_FOOTPRINTS = 0.4
 """Two cells are one if their traces correlate, and their footprints overlap, by more than these."""
 _SIZE_SPREAD = 0.2
 """How much cells differ in size. It holds the size of a dim cell near that of the others."""
-_SIZE_RANGE = 2.5
-"""No cell is larger than the stated size times this."""
+_SIZE_RANGE = 3.0
+"""No ball is larger than the stated size times this."""
 _PROBE = 0.05
 """The step, in sizes, from which the fit learns how a footprint changes."""
 _SILENT_SHARE = 0.25

@@ -1,5 +1,6 @@
 """The cells of a recording across its channels, and their light in every frame."""
 
+import math
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -23,6 +24,10 @@ from .summary import Summary
 
 _BACKGROUND_WIDTH = 4
 """Diameters. Light that is smooth over this distance is background."""
+_LARGEST_CELL = 2.2
+"""Times the stated size. A larger ball is a patch of background, which is solved for and not reported."""
+_GUARD = 2
+"""Diameters. Cells are modelled this far beyond the depths, or their light would pile up in the end planes."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +98,14 @@ def find_population(
     field = pooling.field
     # Where the centre of the first pooled pixel lies in the result's coordinates.
     origin = np.array([0, *(field.axis(letter).values[: pooling.side].mean() for letter in "YX")])
-    finders = [_finder(summary, c, pooling, depths, settings, psf) for c, summary in enumerate(summaries)]
+    spacing = depths[1] - depths[0] if len(depths) > 1 else settings.diameter / 2
+    guard = math.ceil(_GUARD * settings.diameter / spacing) if psf is None else 0
+    guarded = depths[0] + spacing * np.arange(-guard, len(depths) + guard)
+    finders = [_finder(summary, c, pooling, guarded, settings, psf) for c, summary in enumerate(summaries)]
 
     balls = np.empty((0, 4))
+    size = max(finders[0].size, finders[0].imaging.smallest_size)
     if given:
-        size = max(finders[0].size, finders[0].imaging.smallest_size)
         balls = np.column_stack([given.pieces - origin, np.full(len(given.pieces), size)])
     # Each channel fits the balls that are known so far to its own light, and adds those that are new.
     fitted = []
@@ -107,15 +115,18 @@ def find_population(
 
     if given:
         positions = given.positions
-        owners = given.owners
+        membership = (given.owners, np.arange(len(given.owners)))
     else:
-        order = np.argsort(balls[:, 0])
-        positions = balls[order, :3] + origin
-        owners = np.argsort(order)
+        is_cell = balls[:, 3] <= _LARGEST_CELL * size
+        if settings.depths or settings.start is not None:
+            is_cell &= (balls[:, 0] > depths[0] - spacing / 2) & (balls[:, 0] < depths[-1] + spacing / 2)
+        reported = np.flatnonzero(is_cell)[np.argsort(balls[is_cell, 0])]
+        positions = balls[reported, :3] + origin
+        membership = (np.arange(len(reported)), reported)
     channels = []
     for finder, own in zip(finders, fitted, strict=True):
         demixer = finder.demixer(finder.with_silent_cells(np.concatenate([own, balls[len(own) :]])))
-        entries = (np.ones(len(owners), np.float32), (owners, np.arange(len(owners))))
+        entries = (np.ones(len(membership[0]), np.float32), membership)
         members = sparse.csr_array(entries, (len(positions), len(demixer.gram)))
         channels.append(Channel(finder.summary.weights, demixer, members))
     progress(1, 1)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from ..compute.progress import Progress
-from ..core.splines import smooth_basis
+from ..core.baseline import bleaching_basis
 from .motion import Follower
 from .tracking import view_shifts
 
@@ -122,7 +122,7 @@ def _slow_courses(shifts: NDArray, span: int, window: float) -> NDArray[np.float
     phases = 2 * np.pi * shifts[:, 1:]
     drift = np.column_stack([shifts[:, 0], np.sin(phases), np.cos(phases)])
     mean_drift = np.add.reduceat(drift, starts) / np.diff(starts, append=len(shifts))[:, None]
-    return np.column_stack([smooth_basis(len(starts), window / span, degree=3).toarray(), mean_drift])
+    return np.column_stack([bleaching_basis(len(starts), window / span).toarray(), mean_drift])
 
 
 def _in_view(shifts: NDArray, shape: tuple[int, int, int]) -> NDArray[np.bool_]:

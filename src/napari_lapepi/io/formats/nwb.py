@@ -33,7 +33,7 @@ def check_installed() -> None:
     try:
         import pynwb  # noqa: F401
     except ImportError as error:
-        raise LapepiError("Writing NWB needs an extra: run 'pip install \"napari-lapepi[nwb]\"'.") from error
+        raise LapepiError("Writing NWB needs the extra nwb: run 'pip install pynwb'.") from error
 
 
 def write(result: Result, path: Path, description: dict[str, Any]) -> None:
