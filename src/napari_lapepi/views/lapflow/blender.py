@@ -1,0 +1,217 @@
+"""Making a new view: a cross-fade of aligned views, and a correction from how all views differ from it.
+
+The differences are taken aligned by either layer, and unaligned, so the correction can also decline to move anything.
+The network sees them over the local contrast, which is why neither gain nor black level matters.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .geometry import Geometry, shifts
+from .images import PHASES, TINY, Window, all_blocks, blur, in_strips, prominence, to_blocks
+from .layers import CONTEXT, Hourglass, mix_in, mix_out, squash
+
+_PLACE_FEATURES = 15
+_GEOMETRY_FEATURES = 6
+_NEAR_FEATURES = 4
+"""Where between two pixels a near view was sampled, on which its aliasing depends: two numbers for each axis."""
+
+
+class Sources(NamedTuple):
+    """What T new views of each of B scenes are made from."""
+
+    views: Tensor
+    """(B, K, Y, X)."""
+    fine: Tensor
+    """(B, K, 2 Y, 2 X): the same, oversampled."""
+    present: Tensor
+    """(B, K): 0 for a place holder, which lets unlike layouts share a batch, and else 1."""
+    offsets: Tensor
+    """(B, T, K, 2)."""
+    near: Tensor
+    """(B, T, M): which of the K views lie around each new one."""
+    shares: Tensor
+    """(B, T, M): their weights in a cross-fade."""
+
+    def near_indices(self) -> Tensor:
+        """The B × T × M near views, as indices into all B × K."""
+        scenes, views = self.present.shape
+        return (self.near + views * torch.arange(scenes, device=self.near.device)[:, None, None]).flatten()
+
+    def near_views(self) -> Tensor:
+        """(B × T, M, Y, X)."""
+        return self.views.flatten(0, 1).index_select(0, self.near_indices()).unflatten(0, (-1, self.near.shape[2]))
+
+    def near_offsets(self) -> Tensor:
+        """(B × T, M, 2)."""
+        return self.offsets.gather(2, self.near[..., None].expand(-1, -1, -1, 2)).flatten(0, 1)
+
+    def near_present(self) -> Tensor:
+        """(B × T, M)."""
+        return self.present.flatten()[self.near_indices()].view(-1, self.near.shape[2])
+
+
+class Blend(NamedTuple):
+    """N new views, each part (N, phase, h, w)."""
+
+    view: Tensor
+    cross_fade: Tensor
+    """The view before its correction."""
+    uncertainty: Tensor
+    """The expected absolute error, in the views' units."""
+
+
+class _Weights(NamedTuple):
+    """The first and the last layer for each of N new views. They depend on where its views lie."""
+
+    context: Tensor
+    of_differences: list[Tensor]
+    of_features: Tensor
+    gains: list[Tensor]
+    direct: Tensor
+
+
+class Blender(nn.Module):
+    """Makes views from their geometry. With `redrafts`, it also looks at a draft of each."""
+
+    def __init__(self, width: int, filters: int, depth: int, redrafts: bool) -> None:
+        super().__init__()
+        own = PHASES * (1 + redrafts)
+        self.width = width
+        self.place = nn.Sequential(nn.Linear(_PLACE_FEATURES, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT))
+        self.context = nn.Sequential(nn.Linear(CONTEXT, CONTEXT), nn.Tanh())
+        self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT), nn.SiLU())
+        self.embed_views = nn.Linear(CONTEXT, (PHASES + 1) * width)
+        self.embed_near = nn.Linear(CONTEXT, (2 * PHASES + _NEAR_FEATURES) * width)
+        self.embed_own = nn.Linear(CONTEXT, (own + _GEOMETRY_FEATURES) * width)
+        self.body = Hourglass(width, filters, depth)
+        self.weigh_views = nn.Linear(CONTEXT, PHASES * (width + 1))
+        self.weigh_near = nn.Linear(CONTEXT, 2 * PHASES * (width + 1))
+        self.weigh_own = nn.Linear(CONTEXT, (own + PHASES) * (width + 1))
+        self.doubt = nn.Parameter(torch.zeros(1, PHASES, width + 1))
+        for layer in (self.weigh_views, self.weigh_near, self.weigh_own):  # start from the plain cross-fade
+            nn.init.zeros_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def forward(
+        self, sources: Sources, geometry: Geometry, draft: Tensor | None = None, pixels: int | None = None
+    ) -> Blend:
+        """Make the B × T new views that have this geometry. Strips of about `pixels` bound the memory."""
+        scenes, targets = sources.near.shape[:2]
+        present = sources.present[:, None].expand(-1, targets, -1).flatten(0, 1)
+        offsets = sources.offsets.flatten(0, 1)
+        shares = torch.zeros_like(present).scatter_add_(1, sources.near.flatten(0, 1), sources.shares.flatten(0, 1))
+        weights = self._weights(sources, present, shares)
+        near_views = sources.near_views()
+        near_offsets = sources.near_offsets()
+
+        def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, unaligned: Tensor, *draft: Tensor) -> Blend:
+            window = Window(sources.views.shape[2:], support, top)
+            moves = shifts(disparity[:, :1], skew, offsets)[:, :, :, 0]  # (2, B × T, K, P, h, w)
+            seen = window.sees(moves).mul_(present[..., None, None, None])
+            by_view = moves.unflatten(1, (scenes, targets)).transpose(2, 3).flatten(1, 2)
+            first = window.sample(sources.fine.flatten(0, 1), by_view)
+            first = first.unflatten(0, (scenes, -1)).transpose(1, 2).flatten(0, 1).contiguous()
+            moves = shifts(disparity, skew, near_offsets)  # (2, B × T, M, layer, P, h, w)
+            if disparity.shape[2] == PHASES:
+                second = window.sample(near_views.flatten(0, 1), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
+            else:
+                second = window.sample_blocks(all_blocks(near_views.flatten(0, 1)), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
+
+            fading = (seen + 1e-3).mul_(shares[..., None, None, None])
+            cross_fade = (first * fading.div_(fading.sum(1, keepdim=True))).sum(1, keepdim=True)
+            smooth = blur(cross_fade.mean(2), 1).expand(-1, PHASES, -1, -1)
+            differences = [
+                first.sub_(cross_fade).mul_(seen),
+                second.sub_(cross_fade),
+                unaligned - cross_fade,
+                torch.stack([smooth, *draft], 1).sub_(cross_fade),
+            ]
+            differences = [part.flatten(1, 2) for part in differences]
+            cross_fade = cross_fade[:, 0]
+
+            with torch.no_grad():
+                contrast = _contrast(differences, cross_fade)
+                features = _features(seen, moves[:, :, :, 0, 0], disparity, support, contrast)
+            correction, state = self._correct(differences, contrast, features, weights)
+            doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
+            return Blend(cross_fade + correction, cross_fade, contrast * doubt)
+
+        unaligned = to_blocks(sources.views).flatten(0, 1).index_select(0, sources.near_indices())
+        maps = [*geometry, unaligned.unflatten(0, near_views.shape[:2])]
+        if draft is not None:
+            maps.append(draft)
+        return Blend(*in_strips(blend, maps, pixels))
+
+    def _correct(
+        self, differences: list[Tensor], contrast: Tensor, features: Tensor, weights: _Weights
+    ) -> tuple[Tensor, Tensor]:
+        """What to add to the cross-fade, and the network's last state.
+
+        The network gives each difference a gain at each pixel, and adds a term of its own.
+        """
+        state = mix_in([features], [weights.of_features])
+        state = self.body(state.addcdiv_(mix_in(differences, weights.of_differences), contrast), weights.context)
+        correction = mix_out(state, weights.direct) * contrast
+        for part, weight in zip(differences, weights.gains, strict=True):
+            correction += mix_out(state, weight).mul_(part).unflatten(1, (-1, PHASES)).sum(1)
+        return correction, state
+
+    def _weights(self, sources: Sources, present: Tensor, shares: Tensor) -> _Weights:
+        offsets = sources.offsets.flatten(0, 1)
+        distance = offsets.norm(dim=2, keepdim=True)
+        waves = torch.cat([offsets * torch.pi, offsets * torch.pi / 2], 2)
+        place = [offsets, offsets / (distance + 0.01), distance - 1, 4 * shares[..., None], offsets.prod(2, True) / 2]
+        places = self.place(torch.cat([*place, waves.cos(), waves.sin()], 2))
+        present = present[..., None]
+        context = self.context((places * present * (1 + 4 * shares[..., None])).sum(1) / 4)
+        roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))  # (N, K, CONTEXT)
+        near_roles = roles.gather(1, sources.near.flatten(0, 1)[..., None].expand(-1, -1, CONTEXT))
+        near_present = sources.near_present()[..., None]
+
+        def rows(weights: Tensor, length: int) -> Tensor:
+            return weights.unflatten(-1, (-1, length))
+
+        views = rows(self.embed_views(roles) * present, self.width)  # (N, K, row, width)
+        near = rows(self.embed_near(near_roles) * near_present, self.width)
+        own = rows(self.embed_own(context), self.width)[:, None]
+        of_differences = [views[:, :, 1:], *near[:, :, _NEAR_FEATURES:].chunk(2, 2), own[:, :, _GEOMETRY_FEATURES:]]
+        of_features = [views[:, :, :1], near[:, :, :_NEAR_FEATURES], own[:, :, :_GEOMETRY_FEATURES]]
+        own = rows(self.weigh_own(context), self.width + 1)[:, None]
+        gains = [
+            rows(self.weigh_views(roles) * present, self.width + 1),
+            *rows(self.weigh_near(near_roles) * near_present, self.width + 1).chunk(2, 2),
+            own[:, :, PHASES:],
+        ]
+        # The divisors keep one step of training from changing the result too much.
+        return _Weights(
+            context,
+            [part.flatten(1, 2) / 2 for part in of_differences],
+            torch.cat([part.flatten(1, 2) for part in of_features], 1) / 2,
+            [part.flatten(1, 2) / 32 for part in gains],
+            own[:, 0, :PHASES] / 16,
+        )
+
+
+def _contrast(differences: list[Tensor], cross_fade: Tensor) -> Tensor:
+    """(N, 1, h, w): the local size of the differences. Those below 1e-4 of the brightness count for nothing."""
+    first, unaligned, own = (differences[kind].abs().mean(1, keepdim=True) for kind in (0, 2, 3))
+    return blur(0.5 * first + 0.25 * (unaligned + own) + 1e-4 * cross_fade[:, :1].abs(), 1) + TINY
+
+
+def _features(seen: Tensor, moves: Tensor, disparity: Tensor, support: Tensor, contrast: Tensor) -> Tensor:
+    """(N, feature, h, w): all that the network is told besides the differences. `moves` are the near views'."""
+    between = moves.movedim(0, 2)
+    between = torch.cat([between, between + 0.25], 2)
+    first, second = disparity[:, :, 0].chunk(2, 1)
+    features = [
+        seen[:, :, 0] - 1,
+        between.frac_().abs_().sub_(0.5).abs_().mul_(4).sub_(1).flatten(1, 2),  # triangle waves, a quarter apart
+        2 * squash(torch.cat([first, second - first], 1) / 2),
+        support / 3,
+        prominence(contrast),
+        torch.ones_like(contrast),
+    ]
+    return torch.cat(features, 1)

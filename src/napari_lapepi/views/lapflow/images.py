@@ -1,0 +1,164 @@
+"""Resampling images, whose last two axes are Y and X."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+TINY = 1e-18
+"""Keeps 0 / 0 at zero. Far below any signal, so that no result depends on the brightness."""
+PHASES = 4
+"""Pixels in a block."""
+
+_LOBES = 4
+_HALO = 16
+"""Blocks by which strips overlap, which is as far as a network looks."""
+_ALIGNMENT = 4
+"""Strips start at multiples of this many blocks, so that all their coarser levels are those of the whole view."""
+
+
+def padded(images: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
+    """Repeat the edges by (left, right, top, bottom) pixels."""
+    if not any(sides):
+        return images
+    result = F.pad(images.reshape(1, -1, *images.shape[-2:]), sides, mode="replicate")
+    return result.view(*images.shape[:-2], *result.shape[-2:])
+
+
+def shrink(images: Tensor) -> Tensor:
+    """Filter with [1, 3, 3, 1] / 8 and keep every second row and column. Odd lengths round up."""
+    height, width = images.shape[-2:]
+    result = padded(images, (1, 1 + width % 2, 1, 1 + height % 2))
+    for axis in (-2, -1):
+        first, second, third, fourth = result.unfold(axis, 4, 2).unbind(-1)
+        result = (first + fourth).add_(second + third, alpha=3)
+    return result.div_(64)
+
+
+def enlarge(images: Tensor, shape: Sequence[int], factor: int = 2) -> Tensor:
+    """Undo `shrink` on (N, C, Y, X) images by linear interpolation, and cut them to `shape`."""
+    return F.interpolate(images, scale_factor=factor, mode="bilinear")[..., : shape[0], : shape[1]]
+
+
+def blur(images: Tensor, octaves: int) -> Tensor:
+    """Smooth (N, C, Y, X) images over about 2.5 × 2 ** octaves pixels."""
+    small = images
+    for _ in range(octaves):
+        small = shrink(small)
+    return enlarge(small, images.shape[-2:], 2**octaves)
+
+
+def prominence(contrast: Tensor) -> Tensor:
+    """The logarithm of an (N, 1, h, w) contrast over that around it."""
+    return (contrast / blur(contrast, 2)).log_().clamp_(min=-3)
+
+
+def oversample(images: Tensor) -> Tensor:
+    """Double the pixels along Y and X by Lanczos interpolation, after which the linear one in `sample` hardly blurs."""
+    distance = np.arange(-_LOBES, _LOBES + 1) + 0.25
+    taps = np.sinc(distance) * np.sinc(distance / (_LOBES + 0.5))
+    taps = (taps / taps.sum()).tolist()
+    result = padded(images, (_LOBES, _LOBES, _LOBES, _LOBES))
+    for axis in (-1, -2):  # tap by tap: in a convolution, a GPU would round the counts
+        first, *others = result.unfold(axis, len(taps), 1).unbind(-1)
+        halves = []
+        for weights in (taps, taps[::-1]):
+            half = first * weights[0]
+            for other, weight in zip(others, weights[1:], strict=True):
+                half.add_(other, alpha=weight)
+            halves.append(half)
+        result = torch.stack(halves, axis).flatten(axis - 1, axis)
+    return result
+
+
+def to_blocks(images: Tensor) -> Tensor:
+    """Turn (..., Y, X) images into (..., phase, h, w). Odd lengths round up."""
+    height, width = images.shape[-2:]
+    even = padded(images, (0, width % 2, 0, height % 2))
+    return torch.stack([even[..., y::2, x::2] for y in range(2) for x in range(2)], -3)
+
+
+def from_blocks(blocks: Tensor, shape: Sequence[int]) -> Tensor:
+    """Undo `to_blocks` for images of this shape."""
+    return F.pixel_shuffle(blocks, 2)[..., 0, : shape[0], : shape[1]]
+
+
+def block_places(like: Tensor, top: int = 0) -> Tensor:
+    """(2, h, w): the column and the row of each block of a map, whose first row is `top`."""
+    height, width = like.shape[-2:]
+    columns = torch.arange(width, device=like.device, dtype=like.dtype)
+    rows = torch.arange(top, top + height, device=like.device, dtype=like.dtype)
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"))
+
+
+class Window:
+    """Rows of blocks in a view, for which other views are looked up.
+
+    Parameters
+    ----------
+    shape
+        The (Y, X) pixels of a whole view.
+    like
+        A map with as many blocks as the window.
+    top
+        The window's first row of blocks.
+    """
+
+    def __init__(self, shape: Sequence[int], like: Tensor, top: int) -> None:
+        self._half = torch.stack([like.new_full((1, 1, 1, 1, 1), length / 2) for length in reversed(shape)])
+        blocks = 2 * block_places(like, top)[:, None, None, None]
+        self._centres = blocks + (1 - self._half)  # (2, 1, 1, 1, h, w), in pixels from the view's centre
+
+    def sample(self, images: Tensor, shifts: Tensor) -> Tensor:
+        """Look up (N, ...) images, at any resolution, M times each: (N, M, phase, h, w). Their edges repeat.
+
+        `shifts` is (2, N, M, 1 or phase, h, w), in the pixels of a view.
+        """
+        corners = block_places(shifts.new_empty(2, 2)).view(2, 1, 1, PHASES, 1, 1) - 0.5
+        grid = (shifts + self._centres).div_(self._half) + corners / self._half
+        return _look_up(images[:, None], grid).view(grid.shape[1:])
+
+    def sample_blocks(self, blocks: Tensor, shifts: Tensor) -> Tensor:
+        """A faster `sample` for shifts that move whole blocks, in `all_blocks` of views: (N, phase, M, h, w)."""
+        sizes = self._half + 0.5
+        grid = (shifts + self._centres).div_(sizes)
+        return _look_up(blocks, grid).unflatten(2, (shifts.shape[2], -1))
+
+    def sees(self, shifts: Tensor) -> Tensor:
+        """(N, M, 1, h, w): 1 where these shifts keep a block within the view, falling to 0 outside it."""
+        distances = torch.add(self._centres, shifts.detach()[:, :, :, :1]).abs_()
+        across, down = distances.sub_(self._half + 0.5).div_(-1.5).clamp_(0, 1)
+        return across * down
+
+
+def all_blocks(images: Tensor) -> Tensor:
+    """(N, phase, Y + 1, X + 1): the blocks of (N, Y, X) images that start at every pixel, and just before the edges."""
+    wide = padded(images, (1, 1, 1, 1))
+    return torch.stack([wide[:, :-1, :-1], wide[:, :-1, 1:], wide[:, 1:, :-1], wide[:, 1:, 1:]], 1)
+
+
+def _look_up(images: Tensor, grid: Tensor) -> Tensor:
+    """Interpolate (N, C, Y, X) images at (2, N, M, P, h, w) places from -1 to 1, to (N, C, M × P × h, w)."""
+    if images.is_mps:  # which has lacked border padding; keeping within the outer pixels' centres is the same
+        edges = [1 - 1 / length for length in reversed(images.shape[-2:])]
+        grid = torch.stack([axis.clamp(-edge, edge) for axis, edge in zip(grid, edges, strict=True)])
+    padding = "zeros" if images.is_mps else "border"
+    return F.grid_sample(images, grid.flatten(2, 4).movedim(0, -1), "bilinear", padding, align_corners=False)
+
+
+def in_strips(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None) -> Sequence[Tensor]:
+    """Call ``stage(top, *maps)`` on strips of about `pixels` of (N, ..., h, w) maps, and join what it returns."""
+    height, width = maps[0].shape[-2:]
+    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 4 * _HALO)
+    if height <= rows + 2 * _HALO:
+        return stage(0, *maps)
+    strips = -(-height // rows)
+    rows = -(-height // (strips * _ALIGNMENT)) * _ALIGNMENT
+    pieces = []
+    for start in range(0, height, rows):
+        top = max(start - _HALO, 0)
+        results = stage(top, *(whole[..., top : start + rows + _HALO, :] for whole in maps))
+        pieces.append([result[..., start - top : start - top + rows, :] for result in results])
+    return [torch.cat(parts, -2) for parts in zip(*pieces, strict=True)]

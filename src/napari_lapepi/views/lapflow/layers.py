@@ -1,0 +1,73 @@
+"""The layers of which LapFlow's networks are made. A network's state is (N, width, h, w), stored channels last."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .images import enlarge
+
+CONTEXT = 48
+"""How many numbers tell a network where the views lie."""
+
+
+def mix_in(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    """Mix sets of (N, C, h, w) planes into one state, each by its (N or 1, C, width) weights."""
+    count, _, height, width = planes[0].shape
+    state = planes[0].flatten(2).mT @ weights[0].expand(count, -1, -1)  # which also puts the channels last
+    for more, weight in zip(planes[1:], weights[1:], strict=True):
+        state.baddbmm_(more.flatten(2).mT, weight.expand(count, -1, -1))
+    return state.unflatten(1, (height, width)).permute(0, 3, 1, 2)
+
+
+def mix_out(state: Tensor, weight: Tensor) -> Tensor:
+    """Mix a state into (N, C, h, w) planes by (N or 1, C, width + 1) weights, of which the last are the biases."""
+    weight = weight.expand(len(state), -1, -1)
+    blocks = state.permute(0, 2, 3, 1).flatten(1, 2).mT
+    return torch.bmm(weight[..., :-1], blocks).add_(weight[..., -1:]).unflatten(2, state.shape[2:])
+
+
+def squash(values: Tensor) -> Tensor:
+    """Nearly linear around 0, and never beyond ±1."""
+    return values / values.abs().add(1)
+
+
+class Block(nn.Module):
+    """A residual 3×3 convolution, whose filters weigh more or less as the views lie."""
+
+    def __init__(self, width: int, filters: int) -> None:
+        super().__init__()
+        self.filters = nn.Conv2d(width, filters, 3, padding=1)
+        self.gains = nn.Linear(CONTEXT, filters)
+        self.mix = nn.Conv2d(filters, width, 1, bias=False)
+        self.mix.weight.data /= 2
+
+    def forward(self, state: Tensor, context: Tensor) -> Tensor:
+        responses = self.filters(state).mul_(1 + self.gains(context)[..., None, None]).relu_()
+        return self.mix(responses).add_(state)
+
+
+class Hourglass(nn.Module):
+    """`depth` residual blocks, then as many and one more at half the resolution, then `depth` again."""
+
+    def __init__(self, width: int, filters: int, depth: int) -> None:
+        super().__init__()
+        inner = 3 * filters // 2
+        self.before = nn.ModuleList(Block(width, filters) for _ in range(depth))
+        self.down = nn.Conv2d(width, inner, 2, 2)
+        self.within = nn.ModuleList(Block(inner, inner) for _ in range(depth + 1))
+        self.up = nn.Conv2d(inner, width, 1)
+        self.after = nn.ModuleList(Block(width, filters) for _ in range(depth))
+
+    def forward(self, state: Tensor, context: Tensor) -> Tensor:
+        for block in self.before:
+            state = block(state, context)
+        height, width = state.shape[2:]
+        coarse = self.down(F.pad(state, (0, width % 2, 0, height % 2)) if width % 2 or height % 2 else state)
+        for block in self.within:
+            coarse = block(coarse, context)
+        state = enlarge(self.up(coarse), (height, width)).add_(state)
+        for block in self.after:
+            state = block(state, context)
+        return state

@@ -1,0 +1,83 @@
+"""LapFlow's trained parts, and the steps in which they make a view."""
+
+import torch
+from torch import Tensor, nn
+
+from .aligner import Aligner, Alignment, Neighbours, candidates_of
+from .blender import Blend, Blender, Sources
+from .geometry import Geometry
+from .images import PHASES, enlarge, from_blocks, shrink
+
+_ROUNDING = 1e-4
+"""Differences below this share of the brightness count for nothing, so that flat areas have a steady geometry."""
+
+
+class LapFlow(nn.Module):
+    """Analyses measured views, drafts new ones from their geometry, and refines a draft by a second look.
+
+    Parameters
+    ----------
+    aligner_width, blender_width, refiner_width
+        The channels of the networks that analyse, draft and refine.
+    """
+
+    def __init__(self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 64) -> None:
+        super().__init__()
+        self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
+        self.aligner = Aligner(aligner_width, phases=1)
+        self.blender = Blender(blender_width, blender_width, depth=1, redrafts=False)
+        self.realigner = Aligner(3 * refiner_width // 4, phases=PHASES)
+        self.refiner = Blender(refiner_width, refiner_width, depth=2, redrafts=True)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def analyse(
+        self,
+        views: Tensor,
+        matched: Tensor,
+        offsets: Tensor,
+        present: Tensor,
+        levels: int,
+        pixels: int | None = None,
+    ) -> list[Alignment]:
+        """Find the geometry of measured views, coarse to fine. The last alignment is the finest.
+
+        Parameters
+        ----------
+        views
+            (K, Y, X) grey views. The first N are analysed.
+        matched, offsets, present
+            (N, M): the views with which each is compared, their (N, M, 2) offsets, and 0 for a place holder.
+        levels
+            At least 2. The search reaches 2 ** levels pixels of disparity.
+        pixels
+            Work on strips of about this size, which bounds the memory.
+        """
+        pyramid = [views]
+        for _ in range(levels + 1):
+            pyramid.append(shrink(pyramid[-1]))
+        count = len(matched)
+        found: list[Alignment] = []
+        for level in reversed(range(levels - 1)):
+            # Views differ in their brightness, by vignetting, more than in their detail.
+            detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
+            own = detail[:count]
+            start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own)
+            floor = _ROUNDING * pyramid[level + 1][:count, None].abs()
+            found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
+        return found
+
+    def draft(self, sources: Sources, geometry: Geometry, pixels: int | None = None) -> Blend:
+        """Make new views from the geometry that `project` gave them."""
+        return self.blender(sources, geometry, None, pixels)
+
+    def realign(self, sources: Sources, geometry: Geometry, draft: Tensor, pixels: int | None = None) -> Alignment:
+        """Find the geometry of (N, phase, h, w) grey drafts anew, pixel by pixel, as if they had been measured."""
+        view = from_blocks(draft.detach(), sources.views.shape[2:])
+        neighbours = Neighbours(sources.near_views(), sources.near_offsets(), sources.near_present())
+        floor = _ROUNDING * draft.detach()[:, :1].abs()
+        start = (candidates_of(geometry.disparity, 5), geometry.skew, torch.zeros_like(floor))
+        return self.realigner(view, neighbours, start, floor, pixels)
+
+    def refine(self, sources: Sources, geometry: Geometry, draft: Tensor, pixels: int | None = None) -> Blend:
+        """Make the views again, with a larger network, from their drafts and the geometry that `realign` found."""
+        return self.refiner(sources, geometry, draft, pixels)
