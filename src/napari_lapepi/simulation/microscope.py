@@ -39,7 +39,21 @@ class Microscope:
             rows.append(F.conv2d(slab, across, stride=(1, VOXELS))[0])
         return torch.stack(rows)
 
-    def _spread(self, depths: Tensor, positions: Tensor, margin: int) -> Tensor:
+    def render_at(
+        self, volume: Tensor, depths: Tensor, pupil: Tensor, margin: int, shifts: Tensor, gains: Tensor
+    ) -> Tensor:
+        """Like `render`, for views at any (K, 2) places in the pupil, to (K, Y, X).
+
+        Each view is moved by its (K, 2) `shifts`, in lenslets, and sees the planes with its (K, Z) `gains`.
+        """
+        down = self._spread(depths, pupil[:, 0], margin, shifts[:, 0]) * gains[..., None]
+        across = self._spread(depths, pupil[:, 1], margin, shifts[:, 1])
+        views = torch.zeros(())
+        for plane, rows, columns in zip(volume, down.unbind(1), across.unbind(1), strict=True):
+            views = views + _banded(rows, plane.shape[0]) @ plane @ _banded(columns, plane.shape[1]).mT
+        return views
+
+    def _spread(self, depths: Tensor, positions: Tensor, margin: int, shifts: Tensor | None = None) -> Tensor:
         """(position, Z, voxel): how much of a point, at each distance from a lenslet, reaches that view's pixel."""
         length = 2 * margin + 1
         frequency = torch.fft.fftfreq(length * _SAMPLES, 1 / _SAMPLES)
@@ -52,6 +66,14 @@ class Microscope:
         accepted = torch.sinc(frequency - rays[..., None] * self.bandwidth)
         intensity = torch.view_as_real(torch.fft.ifft(wave[:, None] * accepted[:, None])).square().sum((2, 4))
         softening = torch.exp(-2 * (torch.pi * self.blur * frequency) ** 2)
+        if shifts is not None:
+            softening = softening * torch.exp(2j * torch.pi * shifts[:, None, None] * frequency)
         intensity = torch.fft.ifft(torch.fft.fft(intensity) * softening).real.clamp(min=0)
         spread = intensity.unflatten(-1, (length * VOXELS, -1)).sum(-1)
         return spread / spread.sum(-1, keepdim=True)
+
+
+def _banded(taps: Tensor, voxels: int) -> Tensor:
+    """The (K, lenslet, voxel) matrices that apply (K, tap) filters at every lenslet where they fit."""
+    room = voxels - taps.shape[1]
+    return F.pad(taps, (room, room)).unfold(1, voxels, VOXELS).flip(1)

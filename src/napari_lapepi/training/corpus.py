@@ -1,6 +1,7 @@
 """The real pictures and light fields in a training folder. docs/training.md describes its layout."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -44,7 +45,13 @@ class Corpus:
     """(Y, X) photographs."""
     sweeps: list[Tensor] = field(default_factory=list)
     """(frame, Y, X) sideways videos: unstructured light fields."""
-    microscope: list[MeasuredRows] = field(default_factory=list)
+    mosaics: list[np.ndarray] = field(default_factory=list)
+    """(V, U, Y, X) central views of lenslet microscopes."""
+
+    @cached_property
+    def microscope(self) -> list[MeasuredRows]:
+        """The rows and the columns of the mosaics."""
+        return [rows for views in self.mosaics for rows in MeasuredRows.of(views)]
 
     def sweep_rows(self) -> list[MeasuredRows]:
         return [rows for sweep in self.sweeps for rows in MeasuredRows.of(sweep[None].numpy())]
@@ -58,12 +65,12 @@ def load_corpus(folder: Path | None) -> Corpus:
         torch.from_numpy(iio.imread(path, plugin="pillow", mode="F") / 255) for path in images_in(folder / "natural")
     ]
     sweeps = [torch.from_numpy(iio.imread(path).astype(np.float32)) for path in images_in(folder / "sweeps")]
-    microscope = [rows for path in images_in(folder / "microscope") for rows in MeasuredRows.of(mosaic_core(path))]
-    if not (pictures or sweeps or microscope):
+    mosaics = [mosaic_core(path) for path in images_in(folder / "microscope")]
+    if not (pictures or sweeps or mosaics):
         raise LapepiError(f"{folder} has no images under natural/, sweeps/ or microscope/: give the folder that has.")
     if any(sweep.ndim != 3 for sweep in sweeps):
         raise LapepiError(f"A file in {folder / 'sweeps'} is not a grey stack: save each sweep as (frame, Y, X) TIFF.")
-    return Corpus(pictures + bundled_pictures(), [sweep / sweep.max() for sweep in sweeps], microscope)
+    return Corpus(pictures + bundled_pictures(), [sweep / sweep.max() for sweep in sweeps], mosaics)
 
 
 def load_depth_maps(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -1,168 +1,183 @@
-"""Training LapFlow: batches of four views and one between them, from simulated and real rows."""
+"""Training LapFlow: which examples it sees, and the steps that learn from them."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
-from ..simulation import rows
-from ..simulation.textures import log_uniform
-from ..views.legacy.network import LapFlow, Level
-from .corpus import Corpus, MeasuredRows
-from .loop import Stage, descend
+from .. import weights
+from ..compute.devices import choose_device
+from ..compute.progress import Progress, no_progress
+from ..simulation.instruments import Instrument, cameras, cells, clutter, lenslets
+from ..simulation.layouts import random_plane, random_row
+from ..simulation.textures import Shape, log_uniform
+from ..views.lapflow import LapFlow
+from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW
+from .corpus import Corpus, load_corpus
+from .examples import Example, Recording, measured_example, simulated_example
+from .gradients import Gradients
+from .loop import Stage, seeded, train
+from .losses import batch_loss
 from .optimizer import Soap
-from .patches import Pool, crop, log_error
+from .options import STEPS, TrainingOptions
 
-_TARGETS = 3
-_CAMERA_PATCHES = {3: (5, (32, 80)), 4: (4, (32, 104)), 5: (3, (32, 160)), 6: (2, (28, 288))}
-"""Batch size and patch shape for scenes that need this many levels."""
-
-
-class Sample(NamedTuple):
-    views: Tensor
-    """(4, Y, X)."""
-    position: Tensor
-    outer: Tensor
-    truth: Tensor
-    noise: Tensor
-    """The variance that a recording of the truth would have."""
-    parallax: Tensor
-    """(2, Y, X), NaN where there is no single answer."""
+_LEARNING_RATE = 2e-3
+_REFRESH = 100
+_USES = 12
+"""How often an example is learnt from, on average. Simulating one takes far longer than that does."""
+_POOL = 64
+"""Each lesson draws from the examples of this many batches."""
+_GPU_BATCH = 12
+"""A GPU takes this many times a CPU's batch, in about the time of one example."""
+_DEEPEST = 10.0
+"""The largest disparity of a lenslet microscope, in pixels a step."""
+_NOISE = {lenslets: 0.06, cells: 0.06, cameras: 0.025, clutter: 0.02}
+"""The worst camera's noise at white."""
 
 
-class _Rendering(NamedTuple):
-    positions: Tensor
-    views: Tensor
-    parallax: Tensor
+@dataclass(frozen=True)
+class Lesson:
+    """A kind of batch."""
+
+    shape: Shape
+    batch: int
+    levels: int
+    instruments: dict[Instrument, float]
+    """With the share of each among the simulated examples."""
+    disparities: tuple[float, float]
+    """The range of an example's largest disparity, in pixels a step."""
+    real: float = 0.0
+    """The share of real examples: sweeps in a row, and else microscopes' views."""
+    row: bool = False
+    refine: bool = False
 
 
-def stages(model: LapFlow, corpus: Corpus, steps: int, seed: int) -> list[Stage]:
-    def positions(rng: Generator) -> Tensor:
-        usual = rng.choice([1 / 2, 1 / 3, 1 / 4], _TARGETS - 1, replace=False)
-        return torch.tensor([-1, 0, 1, 2, *usual, rng.uniform(0.03, 0.5)], dtype=torch.float32)
+_MICROSCOPES = Lesson((48, 48), 4, 4, {lenslets: 0.85, cells: 0.15}, (0.6, 10))
+_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.3, refine=True)
+_ARRAYS = Lesson((56, 56), 3, 4, {cameras: 0.65, clutter: 0.2, cells: 0.15}, (0.6, 14))
+_REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), refine=True)
+_WIDE_ARRAYS = Lesson((96, 96), 1, 5, {cameras: 0.75, cells: 0.25}, (5, 28))
+_ROWS = Lesson((32, 96), 2, 5, {cameras: 0.4, clutter: 0.45, lenslets: 0.15}, (1.5, 18), 0.1, row=True, refine=True)
+_WIDE_ROWS = Lesson((32, 224), 1, 6, {cameras: 0.55, clutter: 0.35, cells: 0.1}, (8, 60), 0.1, row=True, refine=True)
+_TIMETABLE = (
+    *(_MICROSCOPES, _ROWS, _ARRAYS, _SMALL, _MICROSCOPES, _WIDE_ROWS),
+    *(_ARRAYS, _ROWS, _MICROSCOPES, _REFINED, _WIDE_ARRAYS, _ROWS),
+)
+"""The steps go through these lessons in turn."""
 
-    def specimen(rng: Generator) -> _Rendering:
-        at = positions(rng)
-        views = rows.microscope_row(rng, at, (36, 52), log_uniform(rng, 0.5, 10), corpus.pictures)
-        return _Rendering(at, views, torch.full((1, 1, 1, 1), torch.nan).expand(_TARGETS, 2, 36, 52))
 
-    def scenes(levels: int) -> Pool[_Rendering]:
-        def render(rng: Generator) -> _Rendering:
-            at, (height, width) = positions(rng), _CAMERA_PATCHES[levels][1]
-            disparity = 2**levels * log_uniform(rng, 0.15 if levels == 3 else 0.5, 1.15)
-            views, parallax = rows.camera_row(rng, at, (height + 4, width + 16), disparity, corpus.pictures)
-            return _Rendering(at, views, parallax[4:].half())
+def train_lapflow(
+    output: Path, options: TrainingOptions, progress: Progress = no_progress, start: Path | None = None
+) -> None:
+    """Train the default model, from scratch or from the weights in `start`, and write weights with their recipe."""
+    with seeded(options.seed):
+        network = LapFlow()
+    recipe: dict[str, Any] = {"seed": options.seed, "steps": options.steps or STEPS["lapflow"]}
+    if start is not None:
+        weights.load_into(network, weights.read_header("lapflow", start).path)
+        recipe["start"] = start.name
+    network.to(choose_device(options.device))
+    course = stage(network, load_corpus(options.data), recipe["steps"], options.seed)
+    train("lapflow", network, [course], output, recipe, progress)
 
-        return Pool(render, steps // (10 * levels - 10) + 1, (seed, levels))
 
-    specimens = Pool(specimen, steps // 6 + 1, (seed, 1))
-    cameras = {levels: scenes(levels) for levels in _CAMERA_PATCHES}
-    sweeps = corpus.sweep_rows()
-    optimizer = Soap(model.parameters(), lr=2.5e-3)
+def optimizer_for(network: LapFlow, rate: float) -> Soap:
+    """The refining parts are a group of their own, since some steps leave them out."""
+    drafting = [*network.aligner.parameters(), *network.blender.parameters()]
+    refining = [*network.realigner.parameters(), *network.refiner.parameters()]
+    return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=_REFRESH)
+
+
+def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:
+    """The whole course. Beside a GPU, the CPU's cores simulate while it learns."""
+    device = next(network.parameters()).device
+    scale = _GPU_BATCH if device.type == "cuda" else 1
+    workers = max((os.cpu_count() or 1) - 2, 0) if device.type == "cuda" else 0
+    optimizer = optimizer_for(network, _LEARNING_RATE)
+
+    def loss(lesson: Lesson, *batch: Tensor) -> Tensor:
+        return batch_loss(network, Example(*batch), lesson.levels, lesson.refine)
+
+    gradients = {id(lesson): Gradients(network, partial(loss, lesson)) for lesson in _TIMETABLE}
+    pools = {id(lesson): _Pool(_POOL * scale * lesson.batch, device) for lesson in _TIMETABLE}
+    supply: Iterator[Sequence[NDArray]] | None = None
 
     def step(rng: Generator, index: int) -> float:
-        shape = (32 - int(rng.integers(3)), 44 - int(rng.integers(3)))  # odd sizes too
-        batch = [
-            measured_sample(rng, corpus.microscope, shape, 3)
-            if corpus.microscope and rng.random() < 0.15
-            else _simulated_sample(rng, specimens.draw(rng), shape, noise=0.05)
-            for _ in range(7)
-        ]
-        loss = batch_loss(model, batch, int(rng.choice([1, 2, 3, 4, 5], p=[0.05, 0.07, 0.62, 0.2, 0.06])))
+        nonlocal supply
+        if supply is None:  # only now is it known where a run resumes
+            ahead = 8 if workers else None
+            examples = _Examples(corpus, scale, seed)
+            options: dict[str, Any] = {"sampler": range(index, steps), "num_workers": workers, "prefetch_factor": ahead}
+            supply = iter(DataLoader(examples, None, collate_fn=list, generator=torch.Generator(), **options))
+        lesson = _TIMETABLE[index % len(_TIMETABLE)]
+        pool = pools[id(lesson)]
+        pool.add(next(supply))
+        result = gradients[id(lesson)](pool.draw(rng, scale * lesson.batch))
+        optimizer.step()
+        return result.item()
 
-        needed = int(rng.choice([3, 4, 5, 6], p=[0.32, 0.33, 0.23, 0.12]))
-        count, shape = _CAMERA_PATCHES[needed]
-        batch = [
-            measured_sample(rng, sweeps, shape, needed)
-            if sweeps and needed < 6 and rng.random() < 0.15
-            else _simulated_sample(rng, cameras[needed].draw(rng), shape, noise=0.025)
-            for _ in range(count)
-        ]
-        levels = min(needed + int(rng.choice([-1, 0, 1, 2], p=[0.05, 0.6, 0.28, 0.07])), 6)
-        return descend(optimizer, loss + 0.7 * batch_loss(model, batch, levels))
-
-    return [Stage("simulated and real rows", steps, step, [optimizer])]
+    return Stage("simulated and real light fields", steps, step, [optimizer])
 
 
-def batch_for(model: LapFlow, samples: Sequence[Sample]) -> Sample:
-    device = next(model.parameters()).device
-    return Sample(*(torch.stack(parts).to(device) for parts in zip(*samples, strict=True)))
+class _Examples(Dataset):
+    """The new examples of each step, stacked."""
+
+    def __init__(self, corpus: Corpus, scale: int, seed: int) -> None:
+        self._pictures = corpus.pictures
+        self._sweeps = [Recording.of(sweep[None].numpy()) for sweep in corpus.sweeps]
+        self._microscopes = [Recording.of(views) for views in corpus.mosaics]
+        self._scale = scale
+        self._seed = seed
+
+    def __getitem__(self, index: int) -> list[NDArray]:
+        rng = np.random.default_rng([self._seed, 1, index])
+        lesson = _TIMETABLE[index % len(_TIMETABLE)]
+        count = -(-self._scale * lesson.batch // _USES)
+        return [np.stack(parts) for parts in zip(*(self._example(rng, lesson) for _ in range(count)), strict=True)]
+
+    def _example(self, rng: Generator, lesson: Lesson) -> Example:
+        slots = BLENDED_IN_A_ROW if lesson.row else BLENDED_IN_A_PLANE
+        recordings = self._sweeps if lesson.row else self._microscopes
+        if recordings and rng.random() < lesson.real:
+            recording = recordings[rng.integers(len(recordings))]
+            return measured_example(rng, recording, lesson.shape, 2**lesson.levels, slots)
+        instrument = list(lesson.instruments)[rng.choice(len(lesson.instruments), p=list(lesson.instruments.values()))]
+        layout = random_row(rng) if lesson.row else random_plane(rng)
+        disparity = log_uniform(rng, *lesson.disparities)
+        if instrument is lenslets and disparity > _DEEPEST:
+            disparity = log_uniform(rng, 1, _DEEPEST)
+        return simulated_example(
+            rng, instrument, layout, lesson.shape, disparity, _NOISE[instrument], self._pictures, slots
+        )
 
 
-def mirrored(rng: Generator, maps: Tensor, disparities: slice) -> Tensor:
-    """Flip (K, Y, X) maps at random. The drift, which is the last, and the disparities change sign with their axis."""
-    if rng.random() < 0.5:
-        maps = maps.flip(1)
-        maps[-1] *= -1
-    if rng.random() < 0.5:
-        maps = maps.flip(2)
-        maps[disparities] *= -1
-    return maps
+class _Pool:
+    """The latest examples of a lesson, on the device."""
 
+    def __init__(self, size: int, device: torch.device) -> None:
+        self._size = size
+        self._device = device
+        self._parts: list[Tensor] = []
+        self._added = 0
 
-def batch_loss(model: LapFlow, samples: Sequence[Sample], levels: int) -> Tensor:
-    batch = batch_for(model, samples)
-    result = model(batch.views[:, :, None], batch.position, batch.outer, levels)
-    view, doubt = result.view[:, 0], result.uncertainty[:, 0] + 1e-5
-    loss = log_error(view, batch.truth, batch.noise).mean()
-    loss = loss + 0.05 * ((view.detach() - batch.truth).abs() / doubt + doubt.log()).mean()  # Laplace likelihood
-    if batch.parallax.isfinite().any():
-        loss = loss + 0.4 * sum(_geometry_loss(level, batch.parallax) for level in result.levels) / max(levels - 1, 1)
-    return loss
+    def add(self, examples: Sequence[NDArray]) -> None:
+        parts = [torch.from_numpy(part).to(self._device) for part in examples]
+        if not self._parts:
+            self._parts = [part.new_empty(self._size, *part.shape[1:]) for part in parts]
+        places = torch.arange(self._added, self._added + len(parts[0]), device=self._device) % self._size
+        for kept, part in zip(self._parts, parts, strict=True):
+            kept[places] = part
+        self._added += len(places)
 
-
-def _geometry_loss(level: Level, parallax: Tensor) -> Tensor:
-    """Teach every level the true disparity, which the picture's error alone finds only slowly."""
-    down, along = (
-        2 ** round(math.log2(full / n)) for full, n in zip(parallax.shape[2:], level.drift.shape[2:], strict=True)
-    )
-    y, x = (
-        (torch.arange(n, device=parallax.device) * step + step // 2).clamp(max=full - 1)
-        for n, step, full in zip(level.drift.shape[2:], (down, along), parallax.shape[2:], strict=True)
-    )
-    truth = parallax[:, :, y[:, None], x]
-    known, truth = truth[:, :1].isfinite(), truth.nan_to_num()
-
-    def miss(disparity: Tensor) -> Tensor:
-        return torch.log1p(2 * (disparity - truth[:, :1] / along).abs())
-
-    first, second = miss(level.disparity).chunk(2, 1)
-    chosen = (level.weights * miss(level.candidates.detach())).sum(1, keepdim=True)
-    drift = (level.drift - truth[:, 1:] / down).abs()
-    return ((first + 0.5 * torch.minimum(first, second) + 0.05 * second + 0.5 * chosen + 2 * drift) * known).mean()
-
-
-def _simulated_sample(rng: Generator, scene: _Rendering, shape: tuple[int, int], noise: float) -> Sample:
-    target = int(rng.integers(_TARGETS))
-    maps = crop(rng, torch.cat([scene.views[[0, 1, 2, 3, 4 + target]], scene.parallax[target]]), shape)
-    maps = mirrored(rng, maps, slice(5, 6))
-    spread = rows.noise_spread(rng, maps[:5], noise)
-    views = maps[:4] + spread[:4] * rows.grain(rng, (4, *shape))
-    outer = [[1, 0], [0, 1], [1, 1], [0, 0]][rng.choice(4, p=[0.3, 0.3, 0.32, 0.08])]
-    views = views[[1 - outer[0], 1, 2, 2 + outer[1]]]
-    return Sample(
-        views, scene.positions[4 + target], torch.tensor(outer).float(), maps[4], spread[4].square().mean(), maps[5:]
-    )
-
-
-def measured_sample(rng: Generator, sources: Sequence[MeasuredRows], shape: tuple[int, int], levels: int) -> Sample:
-    """Real views, no further apart than this many pyramid levels reach, and one between them."""
-    areas = np.array([source.views[0, 0].numel() for source in sources])
-    source = sources[rng.choice(len(sources), p=areas / areas.sum())]
-    row = source.views[rng.integers(len(source.views))]
-    widest = min(2**levels / max(source.disparity, 0.1), len(row) // 2, 16)
-    gap = int(rng.integers(2, max(int(widest), 2) + 1))
-    near, way = int(rng.integers(len(row) - gap)), 1
-    if rng.random() < 0.5:
-        near, way = near + gap, -1
-    between = int(rng.integers(1, gap // 2 + 1))
-    outer = [int(0 <= near + way * gap * k < len(row)) for k in (-1, 2)]
-    offsets = (-gap * outer[0], 0, gap, gap * (1 + outer[1]), between)
-    maps = crop(rng, row[[near + way * offset for offset in offsets]], shape)
-    maps = maps.flip([axis for axis in (1, 2) if rng.random() < 0.5])
-    unknown = torch.full((2, *shape), torch.nan)
-    return Sample(maps[:4], torch.tensor(between / gap), torch.tensor(outer).float(), maps[4], torch.zeros(()), unknown)
+    def draw(self, rng: Generator, count: int) -> list[Tensor]:
+        chosen = torch.from_numpy(rng.integers(min(self._added, self._size), size=count)).to(self._device)
+        return [kept[chosen] for kept in self._parts]

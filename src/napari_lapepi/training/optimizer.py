@@ -4,16 +4,14 @@ Small networks converge in far fewer steps with it than with Adam, which is what
 PyTorch does not have it.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
 _MOMENTUM = 0.95
 _MEMORY = 0.99
-_REFRESH = 40
-"""Steps between two decompositions of a covariance."""
 _EARLY_REFRESHES = (2, 5, 10, 20)
 _LARGEST_BASIS = 800
 """A longer side is not rotated, for its decomposition would take longer than the steps."""
@@ -22,43 +20,56 @@ _LARGEST_STEP = 2.0
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.01) -> None:
+    """`refresh` is the number of steps between two decompositions of a covariance.
+
+    The parameters of a group that have one shape take their step together, which saves a GPU most of its calls. So
+    they must have a gradient in the same steps.
+    """
+
+    def __init__(self, parameters: ParamsT, lr: float, weight_decay: float = 0.01, refresh: int = 40) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        self._refresh = refresh
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike: dict[torch.Size, list[Tensor]] = {}
             for parameter in group["params"]:
                 if parameter.grad is not None:
-                    direction = _direction(parameter.grad.reshape(len(parameter), -1), self.state[parameter])
-                    parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                    parameter.sub_(direction.reshape(parameter.shape), alpha=group["lr"])
+                    alike.setdefault(parameter.shape, []).append(parameter)
+            for shape, parameters in alike.items():
+                gradients = torch.stack([cast(Tensor, parameter.grad) for parameter in parameters])
+                matrices = gradients.reshape(len(parameters), shape[0], -1)
+                directions = _directions(matrices, self.state[parameters[0]], self._refresh).view(gradients.shape)
+                torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_sub_(parameters, directions.unbind(), alpha=group["lr"])
 
 
-def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
-    """Adam's step for a matrix of gradients, taken in the eigenbases of its rows (side 0) and columns (side 1)."""
-    sides = [side for side, size in enumerate(gradient.shape) if min(gradient.shape) > 1 and size <= _LARGEST_BASIS]
+def _directions(gradients: Tensor, state: dict[str, Any], refresh: int) -> Tensor:
+    """The steps for (N, rows, columns) gradients, in learning rates. Side 0 is the rows, and side 1 the columns."""
+    count, *sizes = gradients.shape
+    sides = [side for side, size in enumerate(sizes) if min(sizes) > 1 and size <= _LARGEST_BASIS]
     if not state:
-        state.update(step=torch.zeros(()), mean=torch.zeros_like(gradient), square=torch.zeros_like(gradient))
-        for side in sides:
-            state[f"covariance{side}"] = gradient.new_zeros(gradient.shape[side], gradient.shape[side])
-    count = int(state["step"])
+        state.update(step=torch.zeros(()), mean=torch.zeros_like(gradients), square=torch.zeros_like(gradients))
+        state.update({f"covariance{side}": gradients.new_zeros(count, sizes[side], sizes[side]) for side in sides})
+    taken = int(state["step"])
     state["step"] += 1
 
-    for side in sides:
-        lines = gradient.T if side else gradient
-        covariance = state[f"covariance{side}"].addmm_(lines, lines.T, beta=_MEMORY, alpha=1 - _MEMORY)
-        if count % _REFRESH == 0 or count in _EARLY_REFRESHES:
-            _, basis = torch.linalg.eigh(covariance.cpu().double())
-            state[f"basis{side}"] = basis.to(gradient.dtype).to(gradient.device)
-
-    def rotate(matrix: Tensor, back: bool = False) -> Tensor:
+    def rotate(matrices: Tensor, back: bool = False) -> Tensor:
         for side in sides:
-            basis = state[f"basis{side}"].T if back else state[f"basis{side}"]
-            matrix = matrix @ basis if side else basis.T @ matrix
-        return matrix
+            basis = state[f"basis{side}"].mT if back else state[f"basis{side}"]
+            matrices = matrices @ basis if side else basis.mT @ matrices
+        return matrices
 
-    mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM ** (count + 1))
-    square = state["square"].lerp_(rotate(gradient).square(), 1 - _MEMORY) / (1 - _MEMORY ** (count + 1))
-    step = rotate(mean) / (square.sqrt() + 1e-8)
-    return rotate(step.clamp_(-_LARGEST_STEP, _LARGEST_STEP), back=True)
+    for side in sides:
+        covariance = state[f"covariance{side}"]
+        lines = gradients.mT if side else gradients
+        covariance.baddbmm_(lines, lines.mT, beta=_MEMORY, alpha=1 - _MEMORY)
+        if taken % refresh == 0 or taken in _EARLY_REFRESHES:
+            precise = covariance.cpu() if covariance.is_mps else covariance  # Apple's GPU has no float64
+            state[f"basis{side}"] = torch.linalg.eigh(precise.double()).eigenvectors.to(gradients)
+    mean = state["mean"].lerp_(gradients, 1 - _MOMENTUM)
+    square = state["square"].lerp_(rotate(gradients).square_(), 1 - _MEMORY)
+    # Both averages start from zero, and are corrected for that.
+    spread = (square / (1 - _MEMORY ** (taken + 1))).sqrt_().add_(1e-8).mul_(1 - _MOMENTUM ** (taken + 1))
+    return rotate((rotate(mean) / spread).clamp_(-_LARGEST_STEP, _LARGEST_STEP), back=True)

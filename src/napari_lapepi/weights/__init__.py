@@ -12,7 +12,7 @@ from ..core.files import PathLike, check_version, replacing
 if TYPE_CHECKING:
     from torch import nn
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "napari-lapepi"
 
 

@@ -54,11 +54,11 @@ class Aligner(nn.Module):
         self.phases = phases
         features = phases * _PIXEL_FEATURES + _BLOCK_FEATURES
         self.context = nn.Sequential(nn.Linear(7, CONTEXT), nn.Tanh())
-        self.embedding = nn.Parameter(torch.randn(1, features, width) / features**0.5)
+        self.embedding = nn.Parameter(torch.randn(features, width) / features**0.5)
         self.memory = nn.Conv2d(width, width, 1, bias=False)
         self.body = Hourglass(width, width, 1)
         self.outputs = [LAYERS * CANDIDATES * phases, LAYERS * phases, LAYERS, 1, 4]
-        self.head = nn.Parameter(torch.zeros(1, sum(self.outputs), width + 1))
+        self.head = nn.Parameter(torch.zeros(sum(self.outputs), width + 1))
 
     def first_guess(self, view: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """What `forward` starts from at the coarsest level, for (N, Y, X) views. It widens the sweep by a pixel."""

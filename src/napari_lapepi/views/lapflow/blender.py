@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from .geometry import Geometry, shifts
-from .images import PHASES, TINY, Window, all_blocks, blur, in_strips, prominence, to_blocks
+from .images import PHASES, TINY, Window, blur, in_strips, prominence, to_blocks
 from .layers import CONTEXT, Hourglass, mix_in, mix_out, squash
 
 _PLACE_FEATURES = 15
 _GEOMETRY_FEATURES = 6
-_NEAR_FEATURES = 4
+_ALIASING_FEATURES = 4
 """Where between two pixels a near view was sampled, on which its aliasing depends: two numbers for each axis."""
 
 
@@ -80,17 +80,18 @@ class Blender(nn.Module):
         super().__init__()
         own = PHASES * (1 + redrafts)
         self.width = width
+        self.aliasing_features = _ALIASING_FEATURES if redrafts else 0
         self.place = nn.Sequential(nn.Linear(_PLACE_FEATURES, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT))
         self.context = nn.Sequential(nn.Linear(CONTEXT, CONTEXT), nn.Tanh())
         self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT), nn.SiLU())
         self.embed_views = nn.Linear(CONTEXT, (PHASES + 1) * width)
-        self.embed_near = nn.Linear(CONTEXT, (2 * PHASES + _NEAR_FEATURES) * width)
+        self.embed_near = nn.Linear(CONTEXT, (2 * PHASES + self.aliasing_features) * width)
         self.embed_own = nn.Linear(CONTEXT, (own + _GEOMETRY_FEATURES) * width)
         self.body = Hourglass(width, filters, depth)
         self.weigh_views = nn.Linear(CONTEXT, PHASES * (width + 1))
         self.weigh_near = nn.Linear(CONTEXT, 2 * PHASES * (width + 1))
         self.weigh_own = nn.Linear(CONTEXT, (own + PHASES) * (width + 1))
-        self.doubt = nn.Parameter(torch.zeros(1, PHASES, width + 1))
+        self.doubt = nn.Parameter(torch.zeros(PHASES, width + 1))
         for layer in (self.weigh_views, self.weigh_near, self.weigh_own):  # start from the plain cross-fade
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
@@ -106,6 +107,7 @@ class Blender(nn.Module):
         weights = self._weights(sources, present, shares)
         near_views = sources.near_views()
         near_offsets = sources.near_offsets()
+        near_present = sources.near_present()
 
         def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, unaligned: Tensor, *draft: Tensor) -> Blend:
             window = Window(sources.views.shape[2:], support, top)
@@ -115,10 +117,7 @@ class Blender(nn.Module):
             first = window.sample(sources.fine.flatten(0, 1), by_view)
             first = first.unflatten(0, (scenes, -1)).transpose(1, 2).flatten(0, 1).contiguous()
             moves = shifts(disparity, skew, near_offsets)  # (2, B × T, M, layer, P, h, w)
-            if disparity.shape[2] == PHASES:
-                second = window.sample(near_views.flatten(0, 1), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
-            else:
-                second = window.sample_blocks(all_blocks(near_views.flatten(0, 1)), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
+            second = window.sample(near_views.flatten(0, 1), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
 
             fading = (seen + 1e-3).mul_(shares[..., None, None, None])
             cross_fade = (first * fading.div_(fading.sum(1, keepdim=True))).sum(1, keepdim=True)
@@ -133,8 +132,8 @@ class Blender(nn.Module):
             cross_fade = cross_fade[:, 0]
 
             with torch.no_grad():
-                contrast = _contrast(differences, cross_fade)
-                features = _features(seen, moves[:, :, :, 0, 0], disparity, support, contrast)
+                contrast = _contrast(differences, cross_fade, present, near_present)
+                features = _features(seen, moves[:, :, :, 0, 0] if draft else None, disparity, support, contrast)
             correction, state = self._correct(differences, contrast, features, weights)
             doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
             return Blend(cross_fade + correction, cross_fade, contrast * doubt)
@@ -177,8 +176,8 @@ class Blender(nn.Module):
         views = rows(self.embed_views(roles) * present, self.width)  # (N, K, row, width)
         near = rows(self.embed_near(near_roles) * near_present, self.width)
         own = rows(self.embed_own(context), self.width)[:, None]
-        of_differences = [views[:, :, 1:], *near[:, :, _NEAR_FEATURES:].chunk(2, 2), own[:, :, _GEOMETRY_FEATURES:]]
-        of_features = [views[:, :, :1], near[:, :, :_NEAR_FEATURES], own[:, :, :_GEOMETRY_FEATURES]]
+        of_differences = [views[:, :, 1:], *near[:, :, self.aliasing_features:].chunk(2, 2), own[:, :, _GEOMETRY_FEATURES:]]
+        of_features = [views[:, :, :1], near[:, :, :self.aliasing_features], own[:, :, :_GEOMETRY_FEATURES]]
         own = rows(self.weigh_own(context), self.width + 1)[:, None]
         gains = [
             rows(self.weigh_views(roles) * present, self.width + 1),
@@ -195,23 +194,24 @@ class Blender(nn.Module):
         )
 
 
-def _contrast(differences: list[Tensor], cross_fade: Tensor) -> Tensor:
+def _contrast(differences: list[Tensor], cross_fade: Tensor, present: Tensor, near_present: Tensor) -> Tensor:
     """(N, 1, h, w): the local size of the differences. Those below 1e-4 of the brightness count for nothing."""
-    first, unaligned, own = (differences[kind].abs().mean(1, keepdim=True) for kind in (0, 2, 3))
-    return blur(0.5 * first + 0.25 * (unaligned + own) + 1e-4 * cross_fade[:, :1].abs(), 1) + TINY
+    first, _, unaligned, own = differences
+
+    def mean_size(planes: Tensor, present: Tensor) -> Tensor:
+        weights = (present / present.sum(1, keepdim=True) / PHASES)[..., None].expand(-1, -1, PHASES).flatten(1)
+        return (weights[:, None] @ planes.abs().flatten(2)).unflatten(2, planes.shape[2:])
+
+    size = mean_size(first, present) / 2 + (mean_size(unaligned, near_present) + own.abs().mean(1, keepdim=True)) / 4
+    return blur(size.add_(cross_fade[:, :1].abs(), alpha=1e-4), 1) + TINY
 
 
-def _features(seen: Tensor, moves: Tensor, disparity: Tensor, support: Tensor, contrast: Tensor) -> Tensor:
+def _features(seen: Tensor, moves: Tensor | None, disparity: Tensor, support: Tensor, contrast: Tensor) -> Tensor:
     """(N, feature, h, w): all that the network is told besides the differences. `moves` are the near views'."""
-    between = moves.movedim(0, 2)
-    between = torch.cat([between, between + 0.25], 2)
+    features = [seen[:, :, 0] - 1]
+    if moves is not None:
+        between = torch.cat([moves, moves + 0.25]).movedim(0, 2).flatten(1, 2)
+        features.append(between.remainder(1).sub_(0.5).abs_().mul_(4).sub_(1))  # triangle waves, a quarter apart
     first, second = disparity[:, :, 0].chunk(2, 1)
-    features = [
-        seen[:, :, 0] - 1,
-        between.frac_().abs_().sub_(0.5).abs_().mul_(4).sub_(1).flatten(1, 2),  # triangle waves, a quarter apart
-        2 * squash(torch.cat([first, second - first], 1) / 2),
-        support / 3,
-        prominence(contrast),
-        torch.ones_like(contrast),
-    ]
-    return torch.cat(features, 1)
+    disparities = 2 * squash(torch.cat([first, second - first], 1) / 2)
+    return torch.cat([*features, disparities, support / 3, prominence(contrast), torch.ones_like(contrast)], 1)

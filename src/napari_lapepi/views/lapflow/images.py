@@ -39,6 +39,10 @@ def shrink(images: Tensor) -> Tensor:
 
 def enlarge(images: Tensor, shape: Sequence[int], factor: int = 2) -> Tensor:
     """Undo `shrink` on (N, C, Y, X) images by linear interpolation, and cut them to `shape`."""
+    if images.is_cuda and images.is_contiguous():  # CUDA would go through the planes one by one
+        planes = images.flatten(0, 1)[None].contiguous(memory_format=torch.channels_last)
+        larger = F.interpolate(planes, scale_factor=factor, mode="bilinear")[0].unflatten(0, images.shape[:2])
+        return larger[..., : shape[0], : shape[1]].contiguous()
     return F.interpolate(images, scale_factor=factor, mode="bilinear")[..., : shape[0], : shape[1]]
 
 
@@ -117,7 +121,7 @@ class Window:
         `shifts` is (2, N, M, 1 or phase, h, w), in the pixels of a view.
         """
         corners = block_places(shifts.new_empty(2, 2)).view(2, 1, 1, PHASES, 1, 1) - 0.5
-        grid = (shifts + self._centres).div_(self._half) + corners / self._half
+        grid = (shifts.contiguous() + self._centres).div_(self._half) + corners / self._half
         return _look_up(images[:, None], grid).view(grid.shape[1:])
 
     def sample_blocks(self, blocks: Tensor, shifts: Tensor) -> Tensor:

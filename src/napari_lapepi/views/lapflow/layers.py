@@ -13,7 +13,7 @@ CONTEXT = 48
 
 
 def mix_in(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
-    """Mix sets of (N, C, h, w) planes into one state, each by its (N or 1, C, width) weights."""
+    """Mix sets of (N, C, h, w) planes into one state, each by its (C, width) or (N, C, width) weights."""
     count, _, height, width = planes[0].shape
     state = planes[0].flatten(2).mT @ weights[0].expand(count, -1, -1)  # which also puts the channels last
     for more, weight in zip(planes[1:], weights[1:], strict=True):
@@ -22,7 +22,7 @@ def mix_in(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
 
 
 def mix_out(state: Tensor, weight: Tensor) -> Tensor:
-    """Mix a state into (N, C, h, w) planes by (N or 1, C, width + 1) weights, of which the last are the biases."""
+    """Mix a state into (N, C, h, w) planes by (C, width + 1) or (N, C, width + 1) weights. The last are biases."""
     weight = weight.expand(len(state), -1, -1)
     blocks = state.permute(0, 2, 3, 1).flatten(1, 2).mT
     return torch.bmm(weight[..., :-1], blocks).add_(weight[..., -1:]).unflatten(2, state.shape[2:])

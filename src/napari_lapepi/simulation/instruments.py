@@ -1,0 +1,134 @@
+"""Random light fields as cameras and microscopes record them, from any positions, before their noise.
+
+Each function takes (K, 2) positions as (v, u), the views' shape, the largest disparity in pixels a step, and pictures
+for its textures. It returns (K, Y, X) views of at most about 1, and their true disparity, NaN where there is no one.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from . import surfaces, volumes
+from .clutter import render_clutter
+from .microscope import Microscope
+from .textures import Shape, clouds, log_uniform, normal
+
+Instrument = Callable[[Generator, Tensor, Shape, float, Sequence[Tensor]], tuple[Tensor, Tensor]]
+
+_PLANES = 13
+
+
+def cameras(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """An array of cameras before opaque, shiny, refracting and translucent surfaces."""
+    scene = surfaces.random_scene(rng, shape, disparity, pictures)
+    blur = log_uniform(rng, 0.35, 1.8)
+    sharpening = max(rng.uniform(-0.7, 0.7), 0)
+    views, parallax = surfaces.render(scene, _misplaced(rng, positions, disparity), shape, blur, sharpening)
+    return _exposed(rng, views, positions), parallax[:, 0]
+
+
+def clutter(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """An array of cameras with too few pixels for the leaves, slats and glints before it."""
+    views, truth = render_clutter(rng, _misplaced(rng, positions, disparity), shape, disparity, pictures)
+    return _exposed(rng, views, positions), truth
+
+
+def lenslets(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
+    extent = max(float(positions.abs().max()), 1.0)
+    step = rng.uniform(0.35, 0.8) / extent  # of the pupil's radius
+    pupil = _misplaced(rng, positions, disparity) * step + normal(rng, (2,)) * 0.04
+    microscope = Microscope(
+        bandwidth=log_uniform(rng, 2, 8.5),
+        sine=rng.uniform(0.2, 0.93),
+        view_width=rng.uniform(0.1, 0.3),
+        blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.55 else rng.uniform(0.35, 1.3),
+    )
+    nearest = rng.choice([-1, 1]) * disparity
+    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.7), _PLANES) / step
+    margin = int(1.2 * disparity * extent) + 4
+    canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
+    specimen = volumes.suspension if rng.random() < 0.12 else volumes.random_specimen
+    volume = volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES)
+
+    # Spherical aberration and coma move the outer views, and each plane may shine more in some directions.
+    radii = pupil.square().sum(1, keepdim=True)
+    aberration = radii * (pupil * rng.normal(0, 1.5) + normal(rng, (2,)) * 0.3) * rng.random() ** 3
+    gains = torch.exp(pupil @ normal(rng, (2, _PLANES)) * 0.5 * rng.random() ** 3)
+    views = microscope.render_at(volume, depths, pupil, margin, aberration, gains)
+    views = views / (views.max() + 1e-6)
+    if rng.random() < 0.12:
+        views = torch.exp(-views * log_uniform(rng, 0.5, 5))  # brightfield
+    else:
+        views = views + log_uniform(rng, 0.003, 0.2)
+    views = views * _vignetting(rng, pupil, shape)
+    return views / views.max(), torch.full_like(views, torch.nan)
+
+
+def cells(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """A Fourier microscope, by ray optics, on spots and filaments of very unlike brightness."""
+    margin = int(disparity) + 2
+    canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
+    emitters = volumes.beads(rng, canvas, int(log_uniform(rng, 2, canvas[0] * canvas[1] / 25)))
+    emitters[3] = rng.lognormal(0, rng.uniform(0.3, 1.6), emitters.shape[1])
+    if rng.random() < 0.4:
+        strands = volumes.filaments(rng, canvas, int(rng.integers(1, 9)), 50)[:, ::4]
+        emitters = np.concatenate([emitters, strands * [[1], [1], [1], [log_uniform(rng, 0.05, 1)]]], 1)
+    depth, y, x, brightness = torch.from_numpy(emitters).float()
+    spread = log_uniform(rng, 0.2, 1)
+    own = disparity * (depth * spread + rng.uniform(-1, 1) * (1 - spread))
+    size = log_uniform(rng, 0.6, 2.5) * torch.exp(normal(rng, own.shape) * rng.uniform(0, 0.3))
+    size = torch.hypot(size, own * rng.uniform(0, 0.15))  # out of focus
+    places = _misplaced(rng, positions, disparity)
+
+    def profiles(centres: Tensor, axis: int) -> Tensor:  # (K, emitter, pixel)
+        distance = torch.arange(shape[axis]) - (centres - margin - own * places[:, axis, None])[..., None]
+        return (distance / size[:, None]).square_().clamp_(max=40).mul_(-0.5).exp_()
+
+    down = profiles(y, 0).mT * brightness
+    across = profiles(x, 1)
+    light, first, second = ((down * own**power) @ across for power in range(3))
+    truth = first / light
+    alone = (second / light - truth**2 < 0.5) & (light > 0.2 * brightness.quantile(0.2))
+    views = (light / (light.max() + 1e-3) + log_uniform(rng, 0.003, 0.3)) * _vignetting(rng, positions / 4, shape)
+    return views / views.max(), torch.where(alone, truth, torch.nan)
+
+
+def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> Tensor:
+    """Where views really are: on a grid that is turned or stretched a little, and each a little off its place."""
+    if rng.random() < 0.3:
+        positions = positions + positions @ normal(rng, (2, 2)) * min(log_uniform(rng, 0.01, 0.2), 1 / disparity)
+    if rng.random() < 0.45:
+        positions = positions + normal(rng, positions.shape) * log_uniform(rng, 0.01, 0.15) / max(disparity, 2)
+    return positions
+
+
+def _exposed(rng: Generator, views: Tensor, positions: Tensor) -> Tensor:
+    """Cameras differ in their gain, and the outer views of a plenoptic camera are darker."""
+    if rng.random() < 0.3:
+        views = views * (1 + normal(rng, (len(views), 1, 1)) * log_uniform(rng, 0.001, 0.015))
+    if rng.random() < 0.15:
+        views = views * _vignetting(rng, positions / 6, (views.shape[1], views.shape[2]))
+    return views
+
+
+def _vignetting(rng: Generator, pupil: Tensor, shape: Shape) -> Tensor:
+    """(K, Y, X) gains for (K, 2) places in the pupil. They drift over the field, as a specimen's sheen also does."""
+    size = log_uniform(rng, 3, 60)
+    drift = log_uniform(rng, 0.01, 0.35)
+    slopes = [rng.normal(0, 0.12) + clouds(rng, shape, size) * drift for _ in range(2)]
+    bowls = [clouds(rng, shape, size) * drift * rng.random() - rng.uniform(-0.1, 0.5) for _ in range(2)]
+    v, u = pupil.T[..., None, None]
+    rim = (v**2 + u**2) ** 3 * log_uniform(rng, 0.01, 0.5)
+    return torch.exp(v * slopes[0] + u * slopes[1] + v**2 * bowls[0] + u**2 * bowls[1] - rim)

@@ -1,0 +1,169 @@
+"""What LapFlow learns from: some measured views, and hidden ones among them, simulated or real."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..calibration.parallax import measure_parallax
+from ..calibration.survey import as_light_field
+from ..simulation import rows
+from ..simulation.instruments import Instrument
+from ..simulation.textures import Shape, log_uniform, normal
+from ..views.lapflow.layout import MATCHED, NEAR, Layout
+from .patches import crop
+
+TARGETS = 6
+"""Hidden views in an example."""
+_MOST_EXTRAPOLATION = 0.2
+"""A real view is hidden only if the cross-fade of its neighbours lies within this many steps of it."""
+
+
+class Example(NamedTuple):
+    """K measured views, filled up with place holders, and T hidden ones. Offsets are (x, y), as in the model."""
+
+    views: Tensor
+    """(K + T, Y, X): the measured views with their noise, then the hidden ones."""
+    disparity: Tensor
+    """(K + T, Y, X): the truth, NaN where there is none."""
+    noise: Tensor
+    """(T,): the variance that a recording of each hidden view would have."""
+    present: Tensor
+    """(K,): 0 for a place holder."""
+    positions: Tensor
+    """(K + T, 2), in steps."""
+    matched: Tensor
+    """(K, MATCHED): the views with which each is compared. It names itself in place of those that it lacks."""
+    near: Tensor
+    """(T, NEAR)."""
+    shares: Tensor
+    """(T, NEAR)."""
+
+
+class Recording(NamedTuple):
+    """Real views."""
+
+    views: Tensor
+    """(K, Y, X), at most 1."""
+    positions: NDArray
+    """(K, 2) as (v, u), in steps."""
+    disparity: float
+    """The largest, in pixels a step."""
+
+    @classmethod
+    def of(cls, views: NDArray) -> "Recording":
+        """From (V, U, Y, X) views that are all lit."""
+        field = as_light_field(views)
+        disparity = measure_parallax(views, np.ones(views.shape[:2], bool)).largest
+        planes = torch.from_numpy(np.asarray(field.views, np.float32))
+        return cls(planes / planes.abs().max(), field.positions, disparity)
+
+
+class _Plan(NamedTuple):
+    """Which views and places make an example."""
+
+    views: NDArray
+    targets: NDArray
+    positions: NDArray
+    """Of those views and then those places, as (v, u) in steps from their middle."""
+    near: NDArray
+    shares: NDArray
+
+
+def simulated_example(
+    rng: Generator,
+    instrument: Instrument,
+    layout: tuple[NDArray, NDArray],
+    shape: Shape,
+    disparity: float,
+    noise: float,
+    pictures: Sequence[Tensor],
+    slots: int,
+) -> Example:
+    """Render the views of a layout and places among them. `noise` is the worst camera's at white."""
+    plan = _plan(rng, *layout)
+    views, truth = instrument(rng, torch.from_numpy(plan.positions).float(), shape, disparity, pictures)
+    if rng.random() < 0.15:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
+        views = views * (1 + normal(rng, shape) * log_uniform(rng, 0.003, 0.05))
+    spread = rows.noise_spread(rng, views, noise)
+    if rng.random() < 0.35:
+        spread = torch.hypot(spread, rows.edge_spread(rng, views) / 2)
+    views[:-TARGETS] += spread[:-TARGETS] * rows.grain(rng, views[:-TARGETS].shape)
+    return _example(rng, plan, views, truth, spread[-TARGETS:].square().mean((1, 2)), slots)
+
+
+def measured_example(rng: Generator, recording: Recording, shape: Shape, reach: float, slots: int) -> Example:
+    """Keep some real views, no more than `reach` pixels of disparity apart, and hide others among them."""
+    while True:
+        kept = _thinned(rng, recording.positions, reach / max(recording.disparity, 0.1))
+        if 2 <= kept.sum() < len(kept) and len(hidden := _surrounded(recording.positions, kept)):
+            break
+    plan = _plan(rng, recording.positions[kept], recording.positions[hidden])
+    views = crop(rng, recording.views[np.append(np.flatnonzero(kept)[plan.views], hidden[plan.targets])], shape)
+    return _example(rng, plan, views, torch.full_like(views, torch.nan), torch.zeros(TARGETS), slots)
+
+
+def _thinned(rng: Generator, positions: NDArray, widest: float) -> NDArray:
+    """Which views to keep: a coarser grid or, now and then, any."""
+    extent = np.ptp(positions, axis=0).max()
+    gap = int(rng.integers(2, max(min(widest, extent // 2, 16), 2) + 1))
+    if rng.random() < 0.25:
+        axes = np.count_nonzero(np.ptp(positions, axis=0) > 0.5)
+        return rng.random(len(positions)) < 1.2 / gap**axes
+    return ~(np.rint(positions - rng.choice(positions)) % gap).any(1)
+
+
+def _surrounded(positions: NDArray, kept: NDArray) -> NDArray:
+    """The indices of the other views that lie among the kept ones."""
+    layout = Layout(positions[kept])
+    places = positions[~kept] / layout.step
+    choice = layout.choose(places)
+    near = layout.positions[np.take_along_axis(choice.blended, choice.near, 1)]
+    faded = (choice.shares[..., None] * near).sum(1)
+    return np.flatnonzero(~kept)[np.linalg.norm(faded - places, axis=1) < _MOST_EXTRAPOLATION]
+
+
+def _plan(rng: Generator, positions: NDArray, places: NDArray) -> _Plan:
+    """Choose places that the model would make from the same views."""
+    layout = Layout(positions)
+    choice = layout.choose(places / layout.step)
+    views = rng.choice(choice.blended)
+    alike = np.flatnonzero((choice.blended == views).all(1))
+    targets = rng.choice(alike, TARGETS, replace=len(alike) < TARGETS)
+    middle = (positions[views].min(0) + positions[views].max(0)) / 2
+    steps = (np.concatenate([positions[views], places[targets]]) - middle) / layout.step
+    return _Plan(views, targets, steps, choice.near[targets], choice.shares[targets])
+
+
+def _example(rng: Generator, plan: _Plan, views: Tensor, disparity: Tensor, noise: Tensor, slots: int) -> Example:
+    """Mirror the views at random, and fill them up to `slots` with place holders."""
+    positions = plan.positions.copy()
+    for axis in range(2):
+        if rng.random() < 0.5:
+            views = views.flip(axis + 1)
+            disparity = disparity.flip(axis + 1)
+            positions[:, axis] *= -1
+    if rng.random() < 0.5:  # nothing tells the model whether what is nearer has more disparity, or less
+        positions = -positions
+        disparity = -disparity
+
+    count = min(len(plan.views), slots)
+    order = np.concatenate([np.arange(slots).clip(max=count - 1), len(plan.views) + np.arange(TARGETS)])
+    matched = np.repeat(np.arange(slots)[:, None], MATCHED, 1)
+    matched[:count, : count - 1] = Layout(positions[:count]).matched(np.arange(count))
+    matched[count:] = matched[count - 1]
+    lacking = ((0, 0), (0, NEAR - plan.near.shape[1]))
+    return Example(
+        views[order],
+        disparity[order].half(),
+        noise,
+        (torch.arange(slots) < count).float(),
+        torch.from_numpy(positions[order][:, [1, 0]]).float(),
+        torch.from_numpy(matched),
+        torch.from_numpy(np.pad(plan.near, lacking, constant_values=slots - 1)),
+        torch.from_numpy(np.pad(plan.shares, lacking)).float(),
+    )
