@@ -5,17 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 from .. import weights
-from .interface import Frame, Model, Renderer
+from .interface import Frame, Model, Rendered, Renderer
 from .lapepi.fast import FastLapEPI
 from .lapepi.network import LapEPINet
 from .lapepi.rows import LapEPIRows
+from .lapflow import LapFlow, Scene
 from .legacy.network import LapFlow as LegacyNetwork
 from .legacy.rows import LegacyRows
 from .linear import CrossFade
 from .rows import RowRenderer
-from .settings import Settings
+from .settings import Settings, is_legacy
 
 
 def load_model(settings: Settings, device: torch.device) -> Model:
@@ -26,7 +28,20 @@ def load_model(settings: Settings, device: torch.device) -> Model:
     network = _load_network(header.path, header.path.stat().st_mtime_ns, device)
     if settings.model == "lapepi":
         return partial(_lapepi, network, settings)
-    return partial(_legacy, network, settings)
+    if is_legacy(header):
+        return partial(_legacy, network, settings)
+    return partial(_LapFlowRenderer, network, settings)
+
+
+class _LapFlowRenderer:
+    def __init__(self, network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> None:
+        self._layout = frame.layout
+        self._uncertainty = settings.uncertainty
+        positions = frame.layout.positions
+        self._scene = Scene(network, frame.views, positions, settings.levels, frame.guide, settings.refine, pixels)
+
+    def render(self, points: NDArray) -> Rendered:
+        return Rendered(*self._scene.render(self._layout.positions_of(points), self._uncertainty))
 
 
 def _linear(settings: Settings, frame: Frame, pixels: int) -> Renderer:
@@ -54,6 +69,6 @@ def _load_network(path: Path, modified: int, device: torch.device) -> Any:
             if device.type == "cuda":  # its layers see only normalized differences, never the camera's counts
                 network.half()
         else:
-            network = LegacyNetwork(**header.config)
+            network = (LegacyNetwork if is_legacy(header) else LapFlow)(**header.config)
             weights.load_into(network, path)
     return network.to(device, memory_format=torch.channels_last).requires_grad_(False)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .geometry import Geometry, shifts
-from .images import PHASES, TINY, Window, blur, in_strips, prominence, to_blocks
+from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, to_blocks
 from .layers import CONTEXT, Hourglass, mix_in, mix_out, squash
 
 _PLACE_FEATURES = 15
@@ -88,7 +88,7 @@ class Blender(nn.Module):
         self.embed_near = nn.Linear(CONTEXT, (2 * PHASES + self.aliasing_features) * width)
         self.embed_own = nn.Linear(CONTEXT, (own + _GEOMETRY_FEATURES) * width)
         self.body = Hourglass(width, filters, depth)
-        self.weigh_views = nn.Linear(CONTEXT, PHASES * (width + 1))
+        self.weigh_views = nn.Linear(CONTEXT, (PHASES if redrafts else 1) * (width + 1))
         self.weigh_near = nn.Linear(CONTEXT, 2 * PHASES * (width + 1))
         self.weigh_own = nn.Linear(CONTEXT, (own + PHASES) * (width + 1))
         self.doubt = nn.Parameter(torch.zeros(PHASES, width + 1))
@@ -107,7 +107,6 @@ class Blender(nn.Module):
         weights = self._weights(sources, present, shares)
         near_views = sources.near_views()
         near_offsets = sources.near_offsets()
-        near_present = sources.near_present()
 
         def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, unaligned: Tensor, *draft: Tensor) -> Blend:
             window = Window(sources.views.shape[2:], support, top)
@@ -120,7 +119,7 @@ class Blender(nn.Module):
             second = window.sample(near_views.flatten(0, 1), moves[:, :, :, 1:].flatten(1, 2)).view_as(unaligned)
 
             fading = (seen + 1e-3).mul_(shares[..., None, None, None])
-            cross_fade = (first * fading.div_(fading.sum(1, keepdim=True))).sum(1, keepdim=True)
+            cross_fade = _weighted_sum(first, fading.div_(fading.sum(1, keepdim=True)))[:, None]
             smooth = blur(cross_fade.mean(2), 1).expand(-1, PHASES, -1, -1)
             differences = [
                 first.sub_(cross_fade).mul_(seen),
@@ -128,35 +127,27 @@ class Blender(nn.Module):
                 unaligned - cross_fade,
                 torch.stack([smooth, *draft], 1).sub_(cross_fade),
             ]
-            differences = [part.flatten(1, 2) for part in differences]
             cross_fade = cross_fade[:, 0]
 
+            state = mix_in([part.flatten(1, 2) for part in differences], weights.of_differences)
+            size = torch.linalg.vector_norm(state, dim=1, keepdim=True).div(self.width**0.5)
+            contrast = blur(size + ROUNDING * cross_fade[:, :1].detach().abs(), 1) + TINY
             with torch.no_grad():
-                contrast = _contrast(differences, cross_fade, present, near_present)
                 features = _features(seen, moves[:, :, :, 0, 0] if draft else None, disparity, support, contrast)
-            correction, state = self._correct(differences, contrast, features, weights)
+            state = self.body(mix_in([features], [weights.of_features]).addcdiv_(state, contrast), weights.context)
+
+            # The network gives each difference a gain, and adds a term of its own.
+            correction = mix_out(state, weights.direct) * contrast
+            for part, weight in zip(differences, weights.gains, strict=True):
+                correction += _weighted_sum(part, mix_out(state, weight).unflatten(1, (part.shape[1], -1)))
             doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
-            return Blend(cross_fade + correction, cross_fade, contrast * doubt)
+            return Blend(cross_fade + correction, cross_fade, contrast.detach() * doubt)
 
         unaligned = to_blocks(sources.views).flatten(0, 1).index_select(0, sources.near_indices())
         maps = [*geometry, unaligned.unflatten(0, near_views.shape[:2])]
         if draft is not None:
             maps.append(draft)
         return Blend(*in_strips(blend, maps, pixels))
-
-    def _correct(
-        self, differences: list[Tensor], contrast: Tensor, features: Tensor, weights: _Weights
-    ) -> tuple[Tensor, Tensor]:
-        """What to add to the cross-fade, and the network's last state.
-
-        The network gives each difference a gain at each pixel, and adds a term of its own.
-        """
-        state = mix_in([features], [weights.of_features])
-        state = self.body(state.addcdiv_(mix_in(differences, weights.of_differences), contrast), weights.context)
-        correction = mix_out(state, weights.direct) * contrast
-        for part, weight in zip(differences, weights.gains, strict=True):
-            correction += mix_out(state, weight).mul_(part).unflatten(1, (-1, PHASES)).sum(1)
-        return correction, state
 
     def _weights(self, sources: Sources, present: Tensor, shares: Tensor) -> _Weights:
         offsets = sources.offsets.flatten(0, 1)
@@ -187,23 +178,21 @@ class Blender(nn.Module):
         # The divisors keep one step of training from changing the result too much.
         return _Weights(
             context,
-            [part.flatten(1, 2) / 2 for part in of_differences],
+            [part.flatten(1, 2) for part in of_differences],
             torch.cat([part.flatten(1, 2) for part in of_features], 1) / 2,
-            [part.flatten(1, 2) / 32 for part in gains],
+            [part.flatten(1, 2) / 24 for part in gains],
             own[:, 0, :PHASES] / 16,
         )
 
 
-def _contrast(differences: list[Tensor], cross_fade: Tensor, present: Tensor, near_present: Tensor) -> Tensor:
-    """(N, 1, h, w): the local size of the differences. Those below 1e-4 of the brightness count for nothing."""
-    first, _, unaligned, own = differences
-
-    def mean_size(planes: Tensor, present: Tensor) -> Tensor:
-        weights = (present / present.sum(1, keepdim=True) / PHASES)[..., None].expand(-1, -1, PHASES).flatten(1)
-        return (weights[:, None] @ planes.abs().flatten(2)).unflatten(2, planes.shape[2:])
-
-    size = mean_size(first, present) / 2 + (mean_size(unaligned, near_present) + own.abs().mean(1, keepdim=True)) / 4
-    return blur(size.add_(cross_fade[:, :1].abs(), alpha=1e-4), 1) + TINY
+def _weighted_sum(views: Tensor, weights: Tensor) -> Tensor:
+    """The sum over the K of (N, K, phase, h, w) views times their (N, K, 1 or phase, h, w) weights."""
+    if not views.is_cpu:
+        return (views * weights).sum(1)
+    total = torch.zeros_like(views[:, 0])
+    for view, weight in zip(views.unbind(1), weights.unbind(1), strict=True):  # no large array, to stay in the cache
+        total.addcmul_(view, weight)
+    return total
 
 
 def _features(seen: Tensor, moves: Tensor | None, disparity: Tensor, support: Tensor, contrast: Tensor) -> Tensor:

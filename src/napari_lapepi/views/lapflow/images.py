@@ -9,6 +9,8 @@ from torch.nn import functional as F
 
 TINY = 1e-18
 """Keeps 0 / 0 at zero. Far below any signal, so that no result depends on the brightness."""
+ROUNDING = 1e-4
+"""Differences below this share of the brightness count for nothing, so that flat areas give steady results."""
 PHASES = 4
 """Pixels in a block."""
 

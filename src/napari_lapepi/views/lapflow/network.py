@@ -6,10 +6,8 @@ from torch import Tensor, nn
 from .aligner import Aligner, Alignment, Neighbours, candidates_of
 from .blender import Blend, Blender, Sources
 from .geometry import Geometry
-from .images import PHASES, enlarge, from_blocks, shrink
+from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
 
-_ROUNDING = 1e-4
-"""Differences below this share of the brightness count for nothing, so that flat areas have a steady geometry."""
 
 
 class LapFlow(nn.Module):
@@ -62,7 +60,7 @@ class LapFlow(nn.Module):
             detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
             own = detail[:count]
             start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own)
-            floor = _ROUNDING * pyramid[level + 1][:count, None].abs()
+            floor = ROUNDING * pyramid[level + 1][:count, None].abs()
             found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
         return found
 
@@ -74,7 +72,7 @@ class LapFlow(nn.Module):
         """Find the geometry of (N, phase, h, w) grey drafts anew, pixel by pixel, as if they had been measured."""
         view = from_blocks(draft.detach(), sources.views.shape[2:])
         neighbours = Neighbours(sources.near_views(), sources.near_offsets(), sources.near_present())
-        floor = _ROUNDING * draft.detach()[:, :1].abs()
+        floor = ROUNDING * draft.detach()[:, :1].abs()
         start = (candidates_of(geometry.disparity, 5), geometry.skew, torch.zeros_like(floor))
         return self.realigner(view, neighbours, start, floor, pixels)
 
