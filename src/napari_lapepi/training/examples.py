@@ -42,6 +42,8 @@ class Example(NamedTuple):
     """(T, NEAR)."""
     shares: Tensor
     """(T, NEAR)."""
+    bends: Tensor
+    """(T, K)."""
 
 
 class Recording(NamedTuple):
@@ -72,6 +74,7 @@ class _Plan(NamedTuple):
     """Of those views and then those places, as (v, u) in steps from their middle."""
     near: NDArray
     shares: NDArray
+    bends: NDArray
 
 
 def simulated_example(
@@ -136,7 +139,7 @@ def _plan(rng: Generator, positions: NDArray, places: NDArray) -> _Plan:
     targets = rng.choice(alike, TARGETS, replace=len(alike) < TARGETS)
     middle = (positions[views].min(0) + positions[views].max(0)) / 2
     steps = (np.concatenate([positions[views], places[targets]]) - middle) / layout.step
-    return _Plan(views, targets, steps, choice.near[targets], choice.shares[targets])
+    return _Plan(views, targets, steps, choice.near[targets], choice.shares[targets], choice.bends[targets])
 
 
 def _example(rng: Generator, plan: _Plan, views: Tensor, disparity: Tensor, noise: Tensor, slots: int) -> Example:
@@ -151,7 +154,7 @@ def _example(rng: Generator, plan: _Plan, views: Tensor, disparity: Tensor, nois
         positions = -positions
         disparity = -disparity
 
-    count = min(len(plan.views), slots)
+    count = len(plan.views)
     order = np.concatenate([np.arange(slots).clip(max=count - 1), len(plan.views) + np.arange(TARGETS)])
     matched = np.repeat(np.arange(slots)[:, None], MATCHED, 1)
     matched[:count, : count - 1] = Layout(positions[:count]).matched(np.arange(count))
@@ -166,4 +169,5 @@ def _example(rng: Generator, plan: _Plan, views: Tensor, disparity: Tensor, nois
         torch.from_numpy(matched),
         torch.from_numpy(np.pad(plan.near, lacking, constant_values=slots - 1)),
         torch.from_numpy(np.pad(plan.shares, lacking)).float(),
+        torch.from_numpy(np.pad(plan.bends, ((0, 0), (0, slots - count)))).float(),
     )

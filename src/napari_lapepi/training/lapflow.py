@@ -31,7 +31,6 @@ from .optimizer import Soap
 from .options import STEPS, TrainingOptions
 
 _LEARNING_RATE = 2e-3
-_REFRESH = 100
 _USES = 12
 """How often an example is learnt from, on average. Simulating one takes far longer than that does."""
 _POOL = 64
@@ -62,7 +61,7 @@ class Lesson:
 
 
 _MICROSCOPES = Lesson((48, 48), 4, 4, {lenslets: 0.85, cells: 0.15}, (0.6, 10))
-_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.3, refine=True)
+_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.35)
 _ARRAYS = Lesson((56, 56), 3, 4, {cameras: 0.65, clutter: 0.2, cells: 0.15}, (0.6, 14))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), refine=True)
 _WIDE_ARRAYS = Lesson((96, 96), 1, 5, {cameras: 0.75, cells: 0.25}, (5, 28))
@@ -70,7 +69,7 @@ _ROWS = Lesson((32, 96), 2, 5, {cameras: 0.4, clutter: 0.45, lenslets: 0.15}, (1
 _WIDE_ROWS = Lesson((32, 224), 1, 6, {cameras: 0.55, clutter: 0.35, cells: 0.1}, (8, 60), 0.1, row=True, refine=True)
 _TIMETABLE = (
     *(_MICROSCOPES, _ROWS, _ARRAYS, _SMALL, _MICROSCOPES, _WIDE_ROWS),
-    *(_ARRAYS, _ROWS, _MICROSCOPES, _REFINED, _WIDE_ARRAYS, _ROWS),
+    *(_ARRAYS, _ROWS, _MICROSCOPES, _REFINED, _WIDE_ARRAYS, _SMALL),
 )
 """The steps go through these lessons in turn."""
 
@@ -94,7 +93,7 @@ def optimizer_for(network: LapFlow, rate: float) -> Soap:
     """The refining parts are a group of their own, since some steps leave them out."""
     drafting = [*network.aligner.parameters(), *network.blender.parameters()]
     refining = [*network.realigner.parameters(), *network.refiner.parameters()]
-    return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=_REFRESH)
+    return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=60, largest=450)
 
 
 def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:

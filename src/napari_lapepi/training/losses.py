@@ -38,7 +38,7 @@ def batch_loss(network: LapFlow, batch: Example, levels: int, refine: bool) -> T
     loss = _GEOMETRY * torch.stack(misses).mean()
 
     offsets = positions[:, None] - batch.positions[:, slots:, None]
-    sources = Sources(views, oversample(views), batch.present, offsets, batch.near, batch.shares)
+    sources = Sources(views, oversample(views), batch.present, offsets, batch.near, batch.shares, batch.bends)
     measured = found[-1].geometry.take(sources.near_indices())
     geometry = project(measured, sources.near_offsets(), batch.shares.flatten(0, 1))
     loss = loss + _GEOMETRY / 2 * _mean_known(_miss(geometry.disparity, _sampled(hidden_disparity, geometry.disparity)))

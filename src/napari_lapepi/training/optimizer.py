@@ -13,22 +13,23 @@ from torch.optim.optimizer import ParamsT
 _MOMENTUM = 0.95
 _MEMORY = 0.99
 _EARLY_REFRESHES = (2, 5, 10, 20)
-_LARGEST_BASIS = 800
-"""A longer side is not rotated, for its decomposition would take longer than the steps."""
 _LARGEST_STEP = 2.0
 """In learning rates. Just after a refresh, the mean squares still belong to the old basis."""
 
 
 class Soap(torch.optim.Optimizer):
-    """`refresh` is the number of steps between two decompositions of a covariance.
+    """Decomposes the covariances every `refresh` steps, but none with more than `largest` rows, which takes too long.
 
     The parameters of a group that have one shape take their step together, which saves a GPU most of its calls. So
     they must have a gradient in the same steps.
     """
 
-    def __init__(self, parameters: ParamsT, lr: float, weight_decay: float = 0.01, refresh: int = 40) -> None:
+    def __init__(
+        self, parameters: ParamsT, lr: float, weight_decay: float = 0.01, refresh: int = 40, largest: int = 800
+    ) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
         self._refresh = refresh
+        self._largest = largest
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -40,15 +41,15 @@ class Soap(torch.optim.Optimizer):
             for shape, parameters in alike.items():
                 gradients = torch.stack([cast(Tensor, parameter.grad) for parameter in parameters])
                 matrices = gradients.reshape(len(parameters), shape[0], -1)
-                directions = _directions(matrices, self.state[parameters[0]], self._refresh).view(gradients.shape)
+                directions = _directions(matrices, self.state[parameters[0]], self._refresh, self._largest)
                 torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_sub_(parameters, directions.unbind(), alpha=group["lr"])
+                torch._foreach_sub_(parameters, directions.view(gradients.shape).unbind(), alpha=group["lr"])
 
 
-def _directions(gradients: Tensor, state: dict[str, Any], refresh: int) -> Tensor:
+def _directions(gradients: Tensor, state: dict[str, Any], refresh: int, largest: int) -> Tensor:
     """The steps for (N, rows, columns) gradients, in learning rates. Side 0 is the rows, and side 1 the columns."""
     count, *sizes = gradients.shape
-    sides = [side for side, size in enumerate(sizes) if min(sizes) > 1 and size <= _LARGEST_BASIS]
+    sides = [side for side, size in enumerate(sizes) if min(sizes) > 1 and size <= largest]
     if not state:
         state.update(step=torch.zeros(()), mean=torch.zeros_like(gradients), square=torch.zeros_like(gradients))
         state.update({f"covariance{side}": gradients.new_zeros(count, sizes[side], sizes[side]) for side in sides})

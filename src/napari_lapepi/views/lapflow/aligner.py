@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from .geometry import LAYERS, Geometry, shifts
 from .images import PHASES, TINY, Window, all_blocks, blur, enlarge, in_strips, padded, prominence, to_blocks
-from .layers import CONTEXT, Hourglass, mix_in, mix_out, squash
+from .layers import CONTEXT, Hourglass, Pointwise, mix_in, mix_out, squash
 
 _SWEEP = (0, -3, -2, -1, 1, 2, 3)
 """The changes of the first layer's disparity that are tried, in pixels."""
@@ -55,7 +55,7 @@ class Aligner(nn.Module):
         features = phases * _PIXEL_FEATURES + _BLOCK_FEATURES
         self.context = nn.Sequential(nn.Linear(7, CONTEXT), nn.Tanh())
         self.embedding = nn.Parameter(torch.randn(features, width) / features**0.5)
-        self.memory = nn.Conv2d(width, width, 1, bias=False)
+        self.memory = Pointwise(width, width)
         self.body = Hourglass(width, width, 1)
         self.outputs = [LAYERS * CANDIDATES * phases, LAYERS * phases, LAYERS, 1, 4]
         self.head = nn.Parameter(torch.zeros(sum(self.outputs), width + 1))

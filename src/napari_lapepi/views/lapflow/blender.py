@@ -13,7 +13,11 @@ from .geometry import Geometry, shifts
 from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, to_blocks
 from .layers import CONTEXT, Hourglass, mix_in, mix_out, squash
 
-_PLACE_FEATURES = 15
+_GENTLENESS = 24
+"""The gains are divided by this, so that one step of training does not change them too much."""
+_BEND = 10
+"""Brings the bends to the size of the other inputs."""
+_PLACE_FEATURES = 16
 _GEOMETRY_FEATURES = 6
 _ALIASING_FEATURES = 4
 """Where between two pixels a near view was sampled, on which its aliasing depends: two numbers for each axis."""
@@ -34,6 +38,8 @@ class Sources(NamedTuple):
     """(B, T, M): which of the K views lie around each new one."""
     shares: Tensor
     """(B, T, M): their weights in a cross-fade."""
+    bends: Tensor
+    """(B, T, K): how a smooth curve through all views weighs each otherwise."""
 
     def near_indices(self) -> Tensor:
         """The B × T × M near views, as indices into all B × K."""
@@ -83,7 +89,7 @@ class Blender(nn.Module):
         self.aliasing_features = _ALIASING_FEATURES if redrafts else 0
         self.place = nn.Sequential(nn.Linear(_PLACE_FEATURES, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT))
         self.context = nn.Sequential(nn.Linear(CONTEXT, CONTEXT), nn.Tanh())
-        self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT), nn.SiLU())
+        self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT - 1), nn.SiLU())
         self.embed_views = nn.Linear(CONTEXT, (PHASES + 1) * width)
         self.embed_near = nn.Linear(CONTEXT, (2 * PHASES + self.aliasing_features) * width)
         self.embed_own = nn.Linear(CONTEXT, (own + _GEOMETRY_FEATURES) * width)
@@ -95,6 +101,11 @@ class Blender(nn.Module):
         for layer in (self.weigh_views, self.weigh_near, self.weigh_own):  # start from the plain cross-fade
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
+        with torch.no_grad():
+            if redrafts:  # or rather from the draft
+                self.weigh_own.bias.view(-1, width + 1)[-PHASES:, -1] = _GENTLENESS
+            else:  # a little bent
+                self.weigh_views.weight[-1, -1] = 0.4 * _GENTLENESS / _BEND
 
     def forward(
         self, sources: Sources, geometry: Geometry, draft: Tensor | None = None, pixels: int | None = None
@@ -153,11 +164,13 @@ class Blender(nn.Module):
         offsets = sources.offsets.flatten(0, 1)
         distance = offsets.norm(dim=2, keepdim=True)
         waves = torch.cat([offsets * torch.pi, offsets * torch.pi / 2], 2)
-        place = [offsets, offsets / (distance + 0.01), distance - 1, 4 * shares[..., None], offsets.prod(2, True) / 2]
+        bends = _BEND * sources.bends.flatten(0, 1)[..., None]
+        place = [bends, offsets, offsets / (distance + 0.01), distance - 1, 4 * shares[..., None], offsets.prod(2, True) / 2]
         places = self.place(torch.cat([*place, waves.cos(), waves.sin()], 2))
         present = present[..., None]
         context = self.context((places * present * (1 + 4 * shares[..., None])).sum(1) / 4)
-        roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))  # (N, K, CONTEXT)
+        roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))
+        roles = torch.cat([roles, bends], 2)  # (N, K, CONTEXT)
         near_roles = roles.gather(1, sources.near.flatten(0, 1)[..., None].expand(-1, -1, CONTEXT))
         near_present = sources.near_present()[..., None]
 
@@ -180,7 +193,7 @@ class Blender(nn.Module):
             context,
             [part.flatten(1, 2) for part in of_differences],
             torch.cat([part.flatten(1, 2) for part in of_features], 1) / 2,
-            [part.flatten(1, 2) / 24 for part in gains],
+            [part.flatten(1, 2) / _GENTLENESS for part in gains],
             own[:, 0, :PHASES] / 16,
         )
 

@@ -33,6 +33,17 @@ def squash(values: Tensor) -> Tensor:
     return values / values.abs().add(1)
 
 
+class Pointwise(nn.Conv2d):
+    """A 1×1 convolution."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1, bias=False)
+
+    def forward(self, state: Tensor) -> Tensor:
+        # A dilation changes nothing here, but keeps PyTorch from a slower routine for small batches on one core.
+        return F.conv2d(state, self.weight, dilation=2 if state.is_cpu else 1)
+
+
 class Block(nn.Module):
     """A residual 3×3 convolution, whose filters weigh more or less as the views lie."""
 
@@ -40,7 +51,7 @@ class Block(nn.Module):
         super().__init__()
         self.filters = nn.Conv2d(width, filters, 3, padding=1)
         self.gains = nn.Linear(CONTEXT, filters)
-        self.mix = nn.Conv2d(filters, width, 1, bias=False)
+        self.mix = Pointwise(filters, width)
         self.mix.weight.data /= 2
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
@@ -57,7 +68,7 @@ class Hourglass(nn.Module):
         self.before = nn.ModuleList(Block(width, filters) for _ in range(depth))
         self.down = nn.Conv2d(width, inner, 2, 2)
         self.within = nn.ModuleList(Block(inner, inner) for _ in range(depth + 1))
-        self.up = nn.Conv2d(inner, width, 1)
+        self.up = Pointwise(inner, width)
         self.after = nn.ModuleList(Block(width, filters) for _ in range(depth))
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:

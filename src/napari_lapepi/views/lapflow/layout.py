@@ -1,5 +1,6 @@
 """Which measured views serve a position, in any layout. Positions here are (x, y), in steps between views."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ _CONSIDERED = 24
 """The nearest views, among which those around a position are sought."""
 _ROW_THICKNESS = 0.15
 """Views that stray from a line by less than this many steps (root mean square) form a row."""
+_SMOOTHNESS = 2.5
+"""The steps over which the smooth curve through the views may turn."""
 _DECIMALS = 5
 """Distances that agree to this many decimals are equal, so that rounding never decides between two views."""
 
@@ -32,6 +35,8 @@ class Choice(NamedTuple):
     """(T, NEAR): those around it, as indices into `blended`."""
     shares: NDArray[np.float64]
     """(T, NEAR): their weights in a cross-fade."""
+    bends: NDArray[np.float64]
+    """(T, K): how a smooth curve through all `blended` views weighs each otherwise than that cross-fade."""
 
 
 class Layout:
@@ -52,7 +57,8 @@ class Layout:
         reaches = cdist(targets, self.positions).round(_DECIMALS)
         considered = np.argsort(reaches, axis=1, kind="stable")[:, :_CONSIDERED]
         reaches = np.take_along_axis(reaches, considered, 1)
-        weights = self._kriging(considered, reaches)
+        # Along a row these are the weights of a linear cross-fade, and on a grid nearly bilinear ones.
+        weights = self._kriging(considered, targets, lambda distance: distance, 1e-6).clip(min=0)
 
         # Among views of no weight, the nearer ones come first.
         order = np.argsort((1e-3 * reaches - weights).round(_DECIMALS), axis=1, kind="stable")[:, :NEAR]
@@ -64,17 +70,19 @@ class Layout:
         count = BLENDED_IN_A_ROW if self.is_row else BLENDED_IN_A_PLANE
         blended = np.sort(np.argsort(remoteness, axis=1, kind="stable")[:, :count], axis=1)
         slots = (near[:, :, None] == blended[:, None]).argmax(2)
-        return Choice(blended, slots, shares / shares.sum(1, keepdims=True))
+        shares /= shares.sum(1, keepdims=True)
+        bends = self._kriging(blended, targets, lambda distance: 1 - np.exp(-((distance / _SMOOTHNESS) ** 2)), 1e-4)
+        bends[np.arange(len(targets))[:, None], slots] -= shares
+        return Choice(blended, slots, shares, bends)
 
-    def _kriging(self, views: NDArray[np.intp], reaches: NDArray) -> NDArray:
-        """The positive weights of ordinary kriging, for views that differ in proportion to their distance.
-
-        Along a row they are those of a linear cross-fade, and on a grid nearly bilinear ones.
-        """
+    def _kriging(
+        self, views: NDArray[np.intp], targets: NDArray, unlikeness: Callable[[NDArray], NDArray], noise: float
+    ) -> NDArray:
+        """The weights of (T, K) views by ordinary kriging, if views differ by this function of their distance."""
         count = views.shape[1]
         system = np.ones((len(views), count + 1, count + 1))
-        system[:, :count, :count] = self.distances[views[:, :, None], views[:, None]]
+        system[:, :count, :count] = unlikeness(self.distances[views[:, :, None], views[:, None]]) - noise * np.eye(count)
         system[:, count, count] = 0
-        system -= 1e-6 * np.eye(count + 1)  # two views may lie at one place
-        wanted = np.append(reaches, np.ones((len(views), 1)), 1)
-        return np.linalg.solve(system, wanted[..., None])[:, :count, 0].clip(min=0)
+        wanted = np.ones((len(views), count + 1, 1))
+        wanted[:, :count, 0] = unlikeness(np.linalg.norm(self.positions[views] - targets[:, None], axis=2))
+        return np.linalg.solve(system, wanted)[:, :count, 0]

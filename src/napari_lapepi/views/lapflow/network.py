@@ -19,12 +19,12 @@ class LapFlow(nn.Module):
         The channels of the networks that analyse, draft and refine.
     """
 
-    def __init__(self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 64) -> None:
+    def __init__(self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 48) -> None:
         super().__init__()
         self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
         self.aligner = Aligner(aligner_width, phases=1)
         self.blender = Blender(blender_width, blender_width, depth=1, redrafts=False)
-        self.realigner = Aligner(3 * refiner_width // 4, phases=PHASES)
+        self.realigner = Aligner(aligner_width, phases=PHASES)
         self.refiner = Blender(refiner_width, refiner_width, depth=2, redrafts=True)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

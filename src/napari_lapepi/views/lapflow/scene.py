@@ -95,6 +95,7 @@ class Scene:
                         self._tensor(offsets).expand(colours, -1, -1, -1),
                         self._tensor(choice.near[some]).expand(colours, -1, -1),
                         self._tensor(choice.shares[some]).expand(colours, -1, -1),
+                        self._tensor(choice.bends[some]).expand(colours, -1, -1),
                     )
                     blend = self._blend(sources, geometry)
                     places = self._tensor(first + some)
