@@ -17,6 +17,7 @@ app = typer.Typer(help="Make weights. Runs are seeded, and resume from their che
 Weights = Annotated[Path, typer.Argument(metavar="OUT", help="NAME.safetensors.")]
 Data = Annotated[Path | None, typer.Option(help="A folder with natural/, sweeps/, microscope/ and kinect/.")]
 Steps = Annotated[int | None, typer.Option(help="By default as many as made the shipped weights.")]
+Start = Annotated[Path | None, typer.Option(help="Weights to train further, in place of new ones.")]
 Seed = Annotated[int, typer.Option(help="Seeds the initial weights and every batch.")]
 
 
@@ -57,17 +58,18 @@ def adapt(
 def lapflow(
     output: Weights,
     data: Data = None,
+    start: Start = None,
     steps: Steps = None,
     seed: Seed = 0,
     device: Device = "auto",
     overwrite: Overwrite = False,
 ) -> None:
-    """Train the default model from scratch."""
+    """Train the default model."""
     options = _options(output, overwrite, data=data, steps=steps, seed=seed, device=device)
     from ..training.lapflow import train_lapflow
 
     with progress_bar("Training") as progress:
-        train_lapflow(output, options, progress)
+        train_lapflow(output, options, progress, start)
     say(f"Wrote {output}")
 
 

@@ -89,7 +89,9 @@ def _slats(rng: Generator, shape: Shape) -> Tensor:
 
 
 def _paint(rng: Generator, shape: Shape, pictures: Sequence[Tensor], plain: bool) -> Tensor:
-    contrast, kind = log_uniform(rng, 0.03 if plain else 0.2, 1), rng.random()
+    """A pattern from 0 to 1, often of low contrast if it is to be `plain`."""
+    contrast = log_uniform(rng, 0.03 if plain else 0.2, 1)
+    kind = rng.random()
     if kind < 0.2:
         pattern = _slats(rng, shape) * torch.sigmoid(1 + clouds(rng, shape, log_uniform(rng, 10, 100)))
     elif kind < 0.3:  # glints

@@ -1,11 +1,10 @@
-"""Random rows of views as instruments record them, with vignetting, misalignment and camera noise."""
+"""Random rows of views, with vignetting and misalignment, whose epipolar images train the paper's network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torch.nn import functional as F
 
 from . import surfaces, volumes
 from .microscope import Microscope
@@ -19,13 +18,17 @@ def camera_row(
 ) -> tuple[Tensor, Tensor]:
     """Clean (K, Y, X) views of a layered scene from K positions along U, and their (K, 2, Y, X) true parallax."""
     scene = surfaces.random_scene(rng, shape, disparity, pictures)
-    wobble = normal(rng, (len(positions), 2)) * log_uniform(rng, 0.01, 0.15) * (rng.random() < 0.4) / max(disparity, 2)
-    cameras = torch.stack([torch.zeros_like(positions), positions - positions.mean()], 1) + wobble
-    views, parallax = surfaces.render(
-        scene, cameras, shape, log_uniform(rng, 0.35, 1.5), max(rng.uniform(-0.7, 0.7), 0)
-    )
-    exposure = 1 + normal(rng, (len(positions), 1, 1)) * log_uniform(rng, 0.001, 0.01) * (rng.random() < 0.3)
-    return views * exposure, parallax
+    wobble = normal(rng, (len(positions), 2)) * log_uniform(rng, 0.01, 0.15) / max(disparity, 2)
+    cameras = torch.stack([torch.zeros_like(positions), positions - positions.mean()], 1)
+    if rng.random() < 0.4:
+        cameras = cameras + wobble
+    blur = log_uniform(rng, 0.35, 1.5)
+    sharpening = max(rng.uniform(-0.7, 0.7), 0)
+    views, parallax = surfaces.render(scene, cameras, shape, blur, sharpening)
+    exposure = 1 + normal(rng, (len(positions), 1, 1)) * log_uniform(rng, 0.001, 0.01)
+    if rng.random() < 0.3:
+        views = views * exposure
+    return views, parallax
 
 
 def microscope_row(
@@ -34,7 +37,6 @@ def microscope_row(
     shape: Shape,
     disparity: float,
     pictures: Sequence[Tensor],
-    specimen: Callable[[Generator, Shape, Sequence[Tensor]], volumes.Emitters] = volumes.random_specimen,
 ) -> Tensor:
     """Clean (K, Y, X) views, at most 1, of a fluorescent or absorbing specimen from K positions along U."""
     centred = positions - (positions.max() + positions.min()) / 2
@@ -45,11 +47,11 @@ def microscope_row(
         view_width=rng.uniform(0.1, 0.3),
         blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.6 else rng.uniform(0.35, 1.2),
     )
-    near, far = rng.choice([-1, 1]) * disparity, rng.uniform(-1, 0.6)
-    depths = torch.linspace(near, near * far, _PLANES) / step
+    nearest = rng.choice([-1, 1]) * disparity
+    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.6), _PLANES) / step
     margin = int(1.3 * disparity * float(centred.max())) + 4
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
-    volume = volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES)
+    volume = volumes.voxelize(volumes.random_specimen(rng, canvas, pictures), canvas, _PLANES)
     pupil = centred * step + rng.uniform(-0.05, 0.05)
     views = microscope.render(volume, depths, torch.tensor([rng.uniform(-0.5, 0.5)]), pupil, margin)[0]
     views = views / (views.max() + 1e-6)
@@ -63,24 +65,3 @@ def microscope_row(
     slope = rng.normal(0, 0.12) + clouds(rng, shape, log_uniform(rng, 3, 60)) * log_uniform(rng, 0.01, 0.35)
     views = views * torch.exp(pupil * slope - pupil**2 * rng.uniform(-0.1, 0.5) - pupil**6 * log_uniform(rng, 0.01, 1))
     return views / views.max()
-
-
-def grain(rng: Generator, shape: Sequence[int]) -> Tensor:
-    """(K, Y, X) noise of unit spread: white, or smeared as demosaicing, resampling and compression leave it."""
-    noise = normal(rng, shape)
-    if rng.random() < 0.5:
-        smear = rng.uniform(0, 0.6)
-        for axis in (-1, -2):
-            noise = (noise + smear * (noise.roll(1, axis) + noise.roll(-1, axis))) / (1 + 2 * smear**2) ** 0.5
-    return noise
-
-
-def edge_spread(rng: Generator, views: Tensor) -> Tensor:
-    """The standard deviation of what demosaicing, resampling and compression add where (K, Y, X) views have detail."""
-    return (views - F.avg_pool2d(views, 3, 1, 1, count_include_pad=False)).abs() * log_uniform(rng, 0.1, 0.7)
-
-
-def noise_spread(rng: Generator, views: Tensor, worst: float) -> Tensor:
-    """The standard deviation of a random camera's shot, read and pattern noise, up to about `worst` at white."""
-    shot = log_uniform(rng, worst / 20, worst)
-    return (shot**2 * (views.clamp(min=0) + log_uniform(rng, 0.003, 0.5)) + (views * shot * rng.random()) ** 2).sqrt()

@@ -57,9 +57,8 @@ def render(
     nearest = torch.full((count, 2, *shape), torch.nan)
     for surface in surfaces:
         parallax = F.interpolate(surface.parallax[None], shape, mode="bilinear")
-        parallax = sample(
-            surface.parallax, shift(parallax, surface.bend), y, x
-        )  # follow the ray back to the point that it meets
+        # Follow the ray back to the point that it meets.
+        parallax = sample(surface.parallax, shift(parallax, surface.bend), y, x)
         offset = F.interpolate(shift(parallax, surface.bend), fine, mode="bilinear")
         radiance, opacity = sample(torch.stack([surface.radiance, surface.opacity]), offset, fine_y, fine_x).unbind(1)
         if surface.sheen is not None:
@@ -84,7 +83,9 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
     centre = rng.choice([-1, 1]) * (disparity - spread / 2) * rng.random() ** 0.5
     translucent = rng.random() < 0.12
     refracting = rng.random() < 0.25
-    tilt = rng.normal(0, min(disparity / 6, 1.2)) * (rng.random() < 0.15)  # a row of cameras that is not level
+    tilt = rng.normal(0, min(disparity / 6, 1.2))  # of a row of cameras that is not level
+    if rng.random() >= 0.15:
+        tilt = 0.0
 
     depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(1, 3 if refracting else 7)))
 

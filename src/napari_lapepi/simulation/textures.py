@@ -23,10 +23,12 @@ def bundled_pictures() -> list[Tensor]:
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
+    """A number between two others, equally likely in every octave."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def normal(rng: Generator, shape: Sequence[int]) -> Tensor:
+    """White noise of unit spread."""
     return torch.from_numpy(rng.standard_normal(tuple(shape), np.float32))
 
 
@@ -85,6 +87,7 @@ def _ramp(rng: Generator, shape: Shape) -> Tensor:
 
 
 def _piece_of(rng: Generator, shape: Shape, picture: Tensor) -> Tensor:
+    """Some part of a picture, turned and scaled."""
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.25)
     step = log_uniform(rng, 0.25, 2)
     y, x = ((torch.arange(n) - n / 2) * 2 * step for n in shape)

@@ -14,13 +14,18 @@ from .textures import Shape, clouds, log_uniform, texture
 Emitters = NDArray[np.float64]
 """(4, N): depth from -1 to 1, y and x in lenslets, and brightness."""
 
+_STRUCTURES = {"beads": 0.22, "filaments": 0.15, "vessels": 0.13, "vesicles": 0.12, "tissue": 0.38}
+"""How often each is drawn."""
+
 
 def beads(rng: Generator, shape: Shape, count: int) -> Emitters:
+    """Points of unlike brightness, anywhere."""
     y, x = rng.random((2, count)) * np.array(shape)[:, None]
     return np.stack([rng.uniform(-1, 1, count), y, x, rng.lognormal(0, rng.uniform(0.2, 0.8), count) * VOXELS**2])
 
 
 def filaments(rng: Generator, shape: Shape, count: int, length: float, thickness: float = 0.0) -> Emitters:
+    """Winding threads, `length` lenslets long. A thick one is a bundle of strands."""
     strands = 1 + int(12 * thickness)
     steps = max(int(length * 4), 2)
     heading = rng.uniform(0, 2 * np.pi, (count, 1)) + rng.normal(0, rng.uniform(0.02, 0.12), (count, steps)).cumsum(1)
@@ -59,15 +64,15 @@ def random_specimen(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) ->
     """One to three kinds of structure, through each other."""
     area = shape[0] * shape[1]
     parts = []
-    for kind in rng.choice(5, rng.integers(1, 4), p=[0.22, 0.15, 0.13, 0.12, 0.38]):
-        if kind == 0:
+    for kind in rng.choice(list(_STRUCTURES), rng.integers(1, 4), p=list(_STRUCTURES.values())):
+        if kind == "beads":
             parts.append(beads(rng, shape, int(area * log_uniform(rng, 0.004, 0.6))))
-        elif kind == 1:
+        elif kind == "filaments":
             length = log_uniform(rng, 2, 60)
             parts.append(filaments(rng, shape, 1 + int(area / length * log_uniform(rng, 0.03, 0.5)), length))
-        elif kind == 2:
+        elif kind == "vessels":
             parts.append(filaments(rng, shape, 2 + int(area / 600), 60, thickness=rng.uniform(0.5, 2.5)))
-        elif kind == 3:
+        elif kind == "vesicles":
             for _ in range(2 + area // 1000):
                 depth = rng.uniform(0.2, 1)
                 centre = rng.uniform((depth - 1, 0, 0), (1 - depth, *shape)).tolist()
@@ -84,8 +89,10 @@ def suspension(rng: Generator, shape: Shape, pictures: Sequence[Tensor]) -> Emit
 
 def voxelize(emitters: Emitters, shape: Shape, planes: int) -> Tensor:
     """Gather emitters into a (planes, Y × VOXELS, X × VOXELS) volume, each shared between its two nearest planes."""
-    z, y, x, brightness = emitters[:, ((emitters[1:3] >= 0) & (emitters[1:3] < np.array(shape)[:, None])).all(0)]
-    height, width = shape[0] * VOXELS, shape[1] * VOXELS
+    inside = (emitters[1:3] >= 0) & (emitters[1:3] < np.array(shape)[:, None])
+    z, y, x, brightness = emitters[:, inside.all(0)]
+    height = shape[0] * VOXELS
+    width = shape[1] * VOXELS
     plane, share = np.divmod((z.clip(-1, 0.9999) + 1) / 2 * (planes - 1), 1)
     index = (plane.astype(int) * height + (y * VOXELS).astype(int)) * width + (x * VOXELS).astype(int)
     volume = np.bincount(

@@ -10,33 +10,40 @@ import torch
 from numpy.random import Generator
 
 from .. import weights
-from ..calibration.parallax import measure_parallax
+from ..calibration.survey import as_light_field, frames_with_signal
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
-from ..views.legacy.network import LapFlow
-from ..views.settings import levels_for
-from .corpus import MeasuredRows
-from .lapflow import batch_loss, measured_sample
+from ..views.lapflow import LapFlow, Scene
+from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout
+from .examples import Example, Recording, measured_example
+from .lapflow import optimizer_for, starting_network
 from .loop import Stage, descend, run
-from .optimizer import Soap
+from .losses import batch_loss
 from .options import STEPS, TrainingOptions
 
-_MOST_MOMENTS = 8
+_LEARNING_RATE = 4e-4
+_BATCH = 2
+_MOST_FRAMES = 8
+_SMALLEST_VIEW = 16
+_WIDEST_GAP = 3
+"""Every second or third view is kept, and those between are learnt from."""
 _LEAST_GAIN = 0.02
 """Decibels below which a difference is chance."""
 
 
 @dataclass(frozen=True)
 class Adaptation:
+    """The mean PSNR of the held-out views, in dB."""
+
     before: float
-    """Mean PSNR in dB of the held-out views."""
     after: float
 
     @property
     def kept(self) -> bool:
+        """Whether the new weights are better, and were written."""
         return self.after > self.before + _LEAST_GAIN
 
 
@@ -47,55 +54,85 @@ def adapt(
     start: Path | None = None,
     progress: Progress = no_progress,
 ) -> Adaptation:
-    """Train on three quarters of every view, test on the rest, and write `output` only if the test improves."""
-    sources: list[MeasuredRows] = []
-    held_out = []
-    for field in fields:
-        protocol = Protocol.for_field(field)
-        axis = int(field.length("X") > field.length("Y"))
-        edge = field.view_shape[axis] * 3 // 4
-        if min(field.view_shape[:2]) < 16:
-            raise LapepiError(f"The views of {field.name} are too small to train on: they need 16 pixels each way.")
-        seen, unseen = (
-            field.crop(*(slice(None), part)[:: 1 if axis else -1]) for part in (slice(edge), slice(edge, None))
-        )
-        held_out.append((unseen, protocol))
-        core = seen.select(seen.lit_core())
-        indices = list(core.indices())
-        for index in indices[:: -(-len(indices) // _MOST_MOMENTS)]:
-            views = core.frame(index)
-            views = views.mean(4) if core.rgb else views
-            sources += MeasuredRows.of(views.swapaxes(2, 3) if measure_parallax(views, core.lit).crossed else views)
+    """Train all of LapFlow on three quarters of every view, and test it on the rest.
 
+    Parameters
+    ----------
+    fields
+        Light fields in any layout, with at least three lit views.
+    output
+        Where the weights are written, if the test improves.
+    options
+        The steps, the seed and the device.
+    start
+        Weights to start from, in place of the shipped ones.
+    progress
+        Called with (done, total) steps.
+    """
     header = weights.read_header("lapflow", start)
-    network = LapFlow(**header.config)
-    weights.load_into(network, header.path)
-    network.to(choose_device(options.device), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = Soap(network.parameters(), lr=4e-4, weight_decay=0)
-    levels = levels_for(2 * max(source.disparity for source in sources))
-    shape = (
-        min(32, *(source.views.shape[2] for source in sources)),
-        min(12 * 2 ** (levels - 1), *(source.views.shape[3] for source in sources)),
-    )
-
-    def step(rng: Generator, index: int) -> float:
-        return descend(
-            optimizer, batch_loss(network, [measured_sample(rng, sources, shape, levels) for _ in range(8)], levels)
-        )
+    network = starting_network(header)
+    parts = [_split(as_light_field(field)) for field in fields]
+    recordings = [recording for seen, _ in parts for recording in _recordings(seen)]
 
     def score(path: Path) -> float:
-        reports = (
-            evaluate(field, protocol, models=["lapflow"], weights=path, device=options.device)
-            for field, protocol in held_out
-        )
-        return float(np.mean([report.scores["lapflow"].psnr for report in reports]))
+        scores = []
+        for _, unseen in parts:
+            report = evaluate(
+                unseen, Protocol.for_field(unseen), models=["lapflow"], weights=path, device=options.device
+            )
+            scores.append(report.scores["lapflow"].psnr)
+        return float(np.mean(scores))
 
     before = score(header.path)
-    recipe = {"seed": options.seed, "steps": options.steps or STEPS["adapt"], "adapted_from": header.path.name}
-    run(network, [Stage("adaptation", options.steps or STEPS["adapt"], step, [optimizer])], recipe, progress=progress)
+    steps = options.steps or STEPS["adapt"]
+    recipe = {"seed": options.seed, "steps": steps, "adapted_from": header.path.name}
+    network.to(choose_device(options.device))
+    run(network, [_stage(network, recordings, steps)], recipe, progress=progress)
     with TemporaryDirectory() as scratch:
-        weights.save(network, "lapflow", trial := Path(scratch, "trial.safetensors"), recipe)
+        trial = Path(scratch, "trial.safetensors")
+        weights.save(network, "lapflow", trial, recipe)
         result = Adaptation(before, score(trial))
     if result.kept:
         weights.save(network, "lapflow", output, recipe)
     return result
+
+
+def _split(field: LightField) -> tuple[LightField, LightField]:
+    """Three quarters of every view, and the rest, cut across the longer side."""
+    height, width = field.view_shape[:2]
+    if min(height, width) < _SMALLEST_VIEW:
+        raise LapepiError(
+            f"The views of {field.name} are too small to train on: they need {_SMALLEST_VIEW} pixels each way."
+        )
+    edge = max(height, width) * 3 // 4
+    whole = slice(None)
+    if width > height:
+        return field.crop(whole, slice(edge)), field.crop(whole, slice(edge, None))
+    return field.crop(slice(edge), whole), field.crop(slice(edge, None), whole)
+
+
+def _recordings(field: LightField) -> list[Recording]:
+    """The lit views of the frames that show most, in grey."""
+    frames = (field.frame(index)[field.lit] for index in frames_with_signal(field, _MOST_FRAMES))
+    return [Recording.of(views.mean(3) if field.rgb else views, field.positions) for views in frames]
+
+
+def _stage(network: LapFlow, recordings: list[Recording], steps: int) -> Stage:
+    device = next(network.parameters()).device
+    optimizer = optimizer_for(network, _LEARNING_RATE)
+    # Views that are kept lie further apart than the recording's own, and need a level more.
+    levels = [Scene(network, recording.views[:, None], recording.positions).levels + 1 for recording in recordings]
+
+    def step(rng: Generator, index: int) -> float:
+        chosen = rng.integers(len(recordings))
+        recording = recordings[chosen]
+        along_v, along_u = np.ptp(recording.positions, axis=0) > 1
+        long = 2 ** levels[chosen] + 16
+        height = min(long if along_v else 32, recording.views.shape[1])
+        width = min(long if along_u else 32, recording.views.shape[2])
+        slots = BLENDED_IN_A_ROW if Layout(recording.positions).is_row else BLENDED_IN_A_PLANE
+        examples = [measured_example(rng, recording, (height, width), _WIDEST_GAP, slots) for _ in range(_BATCH)]
+        batch = Example(*(torch.stack(parts).to(device) for parts in zip(*examples, strict=True)))
+        return descend(optimizer, batch_loss(network, batch, levels[chosen], refine=True))
+
+    return Stage("adaptation", steps, step, [optimizer])

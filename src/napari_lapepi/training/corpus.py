@@ -41,6 +41,8 @@ class MeasuredRows:
 
 @dataclass
 class Corpus:
+    """All real data that the view models train on."""
+
     pictures: list[Tensor]
     """(Y, X) photographs."""
     sweeps: list[Tensor] = field(default_factory=list)
@@ -52,9 +54,6 @@ class Corpus:
     def microscope(self) -> list[MeasuredRows]:
         """The rows and the columns of the mosaics."""
         return [rows for views in self.mosaics for rows in MeasuredRows.of(views)]
-
-    def sweep_rows(self) -> list[MeasuredRows]:
-        return [rows for sweep in self.sweeps for rows in MeasuredRows.of(sweep[None].numpy())]
 
 
 def load_corpus(folder: Path | None) -> Corpus:
@@ -92,6 +91,7 @@ def load_depth_maps(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def images_in(folder: Path) -> list[Path]:
+    """The pictures in a folder and below it, but for hidden files."""
     return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
 
 
@@ -107,5 +107,6 @@ def mosaic_core(path: Path) -> np.ndarray:
         (mosaic.reshape(len(mosaic) // n, n, -1, n).transpose(1, 3, 0, 2) for n in pitches),
         key=lambda views: views.mean((2, 3)).std() / len(views) ** 0.25,
     )
-    core = slice(first := (len(views) - _PUPIL_CORE) // 2, first + _PUPIL_CORE)
+    first = (len(views) - _PUPIL_CORE) // 2
+    core = slice(first, first + _PUPIL_CORE)
     return views[core, core]

@@ -9,16 +9,15 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..calibration.parallax import measure_parallax
-from ..calibration.survey import as_light_field
-from ..simulation import rows
 from ..simulation.instruments import Instrument
+from ..simulation.noise import edge_spread, grain, noise_spread
 from ..simulation.textures import Shape, log_uniform, normal
 from ..views.lapflow.layout import MATCHED, NEAR, Layout
 from .patches import crop
 
 TARGETS = 6
 """Hidden views in an example."""
+_TRIES = 30
 _MOST_EXTRAPOLATION = 0.2
 """A real view is hidden only if the cross-fade of its neighbours lies within this many steps of it."""
 
@@ -53,16 +52,12 @@ class Recording(NamedTuple):
     """(K, Y, X), at most 1."""
     positions: NDArray
     """(K, 2) as (v, u), in steps."""
-    disparity: float
-    """The largest, in pixels a step."""
 
     @classmethod
-    def of(cls, views: NDArray) -> "Recording":
-        """From (V, U, Y, X) views that are all lit."""
-        field = as_light_field(views)
-        disparity = measure_parallax(views, np.ones(views.shape[:2], bool)).largest
-        planes = torch.from_numpy(np.asarray(field.views, np.float32))
-        return cls(planes / planes.abs().max(), field.positions, disparity)
+    def of(cls, views: NDArray, positions: NDArray) -> "Recording":
+        """From views and positions in any units."""
+        planes = torch.from_numpy(views.astype(np.float32))
+        return cls(planes / planes.abs().max().clamp(min=1e-30), Layout(positions).positions)
 
 
 class _Plan(NamedTuple):
@@ -92,19 +87,23 @@ def simulated_example(
     views, truth = instrument(rng, torch.from_numpy(plan.positions).float(), shape, disparity, pictures)
     if rng.random() < 0.15:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
         views = views * (1 + normal(rng, shape) * log_uniform(rng, 0.003, 0.05))
-    spread = rows.noise_spread(rng, views, noise)
+    spread = noise_spread(rng, views, noise)
     if rng.random() < 0.35:
-        spread = torch.hypot(spread, rows.edge_spread(rng, views) / 2)
-    views[:-TARGETS] += spread[:-TARGETS] * rows.grain(rng, views[:-TARGETS].shape)
+        spread = torch.hypot(spread, edge_spread(rng, views) / 2)
+    views[:-TARGETS] += spread[:-TARGETS] * grain(rng, views[:-TARGETS].shape)
     return _example(rng, plan, views, truth, spread[-TARGETS:].square().mean((1, 2)), slots)
 
 
-def measured_example(rng: Generator, recording: Recording, shape: Shape, reach: float, slots: int) -> Example:
-    """Keep some real views, no more than `reach` pixels of disparity apart, and hide others among them."""
-    while True:
-        kept = _thinned(rng, recording.positions, reach / max(recording.disparity, 0.1))
-        if 2 <= kept.sum() < len(kept) and len(hidden := _surrounded(recording.positions, kept)):
+def measured_example(rng: Generator, recording: Recording, shape: Shape, widest: float, slots: int) -> Example:
+    """Keep some real views, 2 to `widest` steps apart, and hide others among them."""
+    for _ in range(_TRIES):
+        kept = _thinned(rng, recording.positions, widest)
+        hidden = _surrounded(recording.positions, kept)
+        if len(hidden):
             break
+    else:  # there are few views, or they lie on a ring
+        hidden = rng.integers(len(kept), size=1)
+        kept = np.arange(len(kept)) != hidden
     plan = _plan(rng, recording.positions[kept], recording.positions[hidden])
     views = crop(rng, recording.views[np.append(np.flatnonzero(kept)[plan.views], hidden[plan.targets])], shape)
     return _example(rng, plan, views, torch.full_like(views, torch.nan), torch.zeros(TARGETS), slots)
@@ -122,6 +121,8 @@ def _thinned(rng: Generator, positions: NDArray, widest: float) -> NDArray:
 
 def _surrounded(positions: NDArray, kept: NDArray) -> NDArray:
     """The indices of the other views that lie among the kept ones."""
+    if kept.sum() < 2 or kept.all():
+        return np.array([], int)
     layout = Layout(positions[kept])
     places = positions[~kept] / layout.step
     choice = layout.choose(places)

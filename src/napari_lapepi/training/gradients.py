@@ -35,7 +35,9 @@ class Gradients:
         joined = torch.cat(used).nan_to_num_(0, 0, 0)
         joined *= (_LARGEST_NORM / joined.norm()).clamp(max=1)
         clipped = iter(joined.split([len(gradient) for gradient in used]))
-        return loss.detach(), [None if gradient is None else next(clipped).view(gradient.shape) for gradient in gradients]
+        return loss.detach(), [
+            None if gradient is None else next(clipped).view(gradient.shape) for gradient in gradients
+        ]
 
     def _replay(self, batch: Sequence[Tensor]) -> tuple[Tensor, list[Tensor | None]]:
         if self._graph is None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ..simulation import rows
+from ..simulation.noise import noise_spread
 from ..simulation.textures import log_uniform, normal
 from ..views.lapepi.low_rank import RANK, truncate, wide_layers
 from ..views.lapepi.network import SCALE, LapEPINet
@@ -101,7 +102,7 @@ class _Rows:
         lines = rng.integers(views.shape[1], size=_LINES)
         truth = crop(rng, views[first : first + length, lines], (_LINES, width)).transpose(0, 1)
         truth = truth.flip([axis for axis in (1, 2) if rng.random() < 0.5])
-        return truth, rows.noise_spread(rng, truth, noise) if noise else torch.zeros_like(truth)
+        return truth, noise_spread(rng, truth, noise) if noise else torch.zeros_like(truth)
 
     def _row(self, rng: Generator, kind: float, length: int) -> tuple[Tensor, float]:
         """(view, Y, X) views, and the most noise to add to them."""

@@ -15,13 +15,17 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from .. import weights
+from ..calibration.parallax import measure_parallax
+from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, no_progress
+from ..core.errors import LapepiError
 from ..simulation.instruments import Instrument, cameras, cells, clutter, lenslets
 from ..simulation.layouts import random_plane, random_row
 from ..simulation.textures import Shape, log_uniform
 from ..views.lapflow import LapFlow
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW
+from ..views.settings import is_legacy
 from .corpus import Corpus, load_corpus
 from .examples import Example, Recording, measured_example, simulated_example
 from .gradients import Gradients
@@ -82,11 +86,24 @@ def train_lapflow(
         network = LapFlow()
     recipe: dict[str, Any] = {"seed": options.seed, "steps": options.steps or STEPS["lapflow"]}
     if start is not None:
-        weights.load_into(network, weights.read_header("lapflow", start).path)
+        network = starting_network(weights.read_header("lapflow", start))
         recipe["start"] = start.name
     network.to(choose_device(options.device))
     course = stage(network, load_corpus(options.data), recipe["steps"], options.seed)
     train("lapflow", network, [course], output, recipe, progress)
+
+
+def starting_network(header: weights.Header) -> LapFlow:
+    """The network in a weights file, to train further."""
+    if is_legacy(header):
+        raise LapepiError(
+            f"{header.path.name} holds the first LapFlow, which still runs but cannot be trained further: "
+            "start from the shipped weights."
+        )
+    with seeded(0):
+        network = LapFlow(**header.config)
+    weights.load_into(network, header.path)
+    return network
 
 
 def optimizer_for(network: LapFlow, rate: float) -> Soap:
@@ -132,8 +149,8 @@ class _Examples(Dataset):
 
     def __init__(self, corpus: Corpus, scale: int, seed: int) -> None:
         self._pictures = corpus.pictures
-        self._sweeps = [Recording.of(sweep[None].numpy()) for sweep in corpus.sweeps]
-        self._microscopes = [Recording.of(views) for views in corpus.mosaics]
+        self._sweeps = [_measured(sweep[None].numpy()) for sweep in corpus.sweeps]
+        self._microscopes = [_measured(views) for views in corpus.mosaics]
         self._scale = scale
         self._seed = seed
 
@@ -147,8 +164,8 @@ class _Examples(Dataset):
         slots = BLENDED_IN_A_ROW if lesson.row else BLENDED_IN_A_PLANE
         recordings = self._sweeps if lesson.row else self._microscopes
         if recordings and rng.random() < lesson.real:
-            recording = recordings[rng.integers(len(recordings))]
-            return measured_example(rng, recording, lesson.shape, 2**lesson.levels, slots)
+            recording, disparity = recordings[rng.integers(len(recordings))]
+            return measured_example(rng, recording, lesson.shape, 2**lesson.levels / max(disparity, 0.1), slots)
         instrument = list(lesson.instruments)[rng.choice(len(lesson.instruments), p=list(lesson.instruments.values()))]
         layout = random_row(rng) if lesson.row else random_plane(rng)
         disparity = log_uniform(rng, *lesson.disparities)
@@ -157,6 +174,13 @@ class _Examples(Dataset):
         return simulated_example(
             rng, instrument, layout, lesson.shape, disparity, _NOISE[instrument], self._pictures, slots
         )
+
+
+def _measured(views: NDArray) -> tuple[Recording, float]:
+    """(V, U, Y, X) views as a recording, and their largest disparity."""
+    field = as_light_field(views)
+    disparity = measure_parallax(views, np.ones(views.shape[:2], bool)).largest
+    return Recording.of(np.asarray(field.views), field.positions), disparity
 
 
 class _Pool:

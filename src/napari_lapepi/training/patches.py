@@ -1,4 +1,4 @@
-"""Pieces that both view-synthesis models' training uses: random crops, a pool of renderings and the loss."""
+"""Random crops, a pool of renderings and a loss, for training on patches."""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -16,7 +16,9 @@ class Pool(Generic[T]):
     """A fixed number of random scenes, each rendered when it is first drawn."""
 
     def __init__(self, render: Callable[[Generator], T], size: int, seed: tuple[int, int]) -> None:
-        self._render, self._size, self._seed = render, size, seed
+        self._render = render
+        self._size = size
+        self._seed = seed
         self._scenes: dict[int, T] = {}
 
     def draw(self, rng: Generator) -> T:

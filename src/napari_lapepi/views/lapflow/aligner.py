@@ -100,7 +100,9 @@ class Aligner(nn.Module):
             candidates = torch.cat([*(guesses[:, :1] + change for change in _SWEEP), guesses[:, 1:]], 1)
             with torch.no_grad():
                 window = Window(view.shape[1:], floor, top)
-                evidence = _gather_evidence(window, blocks, reference, floor, neighbours, pupil, candidates, skew, self.phases)
+                evidence = _gather_evidence(
+                    window, blocks, reference, floor, neighbours, pupil, candidates, skew, self.phases
+                )
             state = self.body(mix_in([evidence.features], [self.embedding]).add_(memory), context)
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, state, candidates, votes]

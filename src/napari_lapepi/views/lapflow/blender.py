@@ -119,7 +119,9 @@ class Blender(nn.Module):
         near_views = sources.near_views()
         near_offsets = sources.near_offsets()
 
-        def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, unaligned: Tensor, *draft: Tensor) -> Blend:
+        def blend(
+            top: int, disparity: Tensor, support: Tensor, skew: Tensor, unaligned: Tensor, *draft: Tensor
+        ) -> Blend:
             window = Window(sources.views.shape[2:], support, top)
             moves = shifts(disparity[:, :1], skew, offsets)[:, :, :, 0]  # (2, B × T, K, P, h, w)
             seen = window.sees(moves).mul_(present[..., None, None, None])
@@ -165,7 +167,14 @@ class Blender(nn.Module):
         distance = offsets.norm(dim=2, keepdim=True)
         waves = torch.cat([offsets * torch.pi, offsets * torch.pi / 2], 2)
         bends = _BEND * sources.bends.flatten(0, 1)[..., None]
-        place = [bends, offsets, offsets / (distance + 0.01), distance - 1, 4 * shares[..., None], offsets.prod(2, True) / 2]
+        place = [
+            bends,
+            offsets,
+            offsets / (distance + 0.01),
+            distance - 1,
+            4 * shares[..., None],
+            offsets.prod(2, True) / 2,
+        ]
         places = self.place(torch.cat([*place, waves.cos(), waves.sin()], 2))
         present = present[..., None]
         context = self.context((places * present * (1 + 4 * shares[..., None])).sum(1) / 4)
@@ -180,8 +189,12 @@ class Blender(nn.Module):
         views = rows(self.embed_views(roles) * present, self.width)  # (N, K, row, width)
         near = rows(self.embed_near(near_roles) * near_present, self.width)
         own = rows(self.embed_own(context), self.width)[:, None]
-        of_differences = [views[:, :, 1:], *near[:, :, self.aliasing_features:].chunk(2, 2), own[:, :, _GEOMETRY_FEATURES:]]
-        of_features = [views[:, :, :1], near[:, :, :self.aliasing_features], own[:, :, :_GEOMETRY_FEATURES]]
+        of_differences = [
+            views[:, :, 1:],
+            *near[:, :, self.aliasing_features :].chunk(2, 2),
+            own[:, :, _GEOMETRY_FEATURES:],
+        ]
+        of_features = [views[:, :, :1], near[:, :, : self.aliasing_features], own[:, :, :_GEOMETRY_FEATURES]]
         own = rows(self.weigh_own(context), self.width + 1)[:, None]
         gains = [
             rows(self.weigh_views(roles) * present, self.width + 1),

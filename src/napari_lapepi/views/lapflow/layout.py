@@ -81,7 +81,9 @@ class Layout:
         """The weights of (T, K) views by ordinary kriging, if views differ by this function of their distance."""
         count = views.shape[1]
         system = np.ones((len(views), count + 1, count + 1))
-        system[:, :count, :count] = unlikeness(self.distances[views[:, :, None], views[:, None]]) - noise * np.eye(count)
+        system[:, :count, :count] = unlikeness(self.distances[views[:, :, None], views[:, None]]) - noise * np.eye(
+            count
+        )
         system[:, count, count] = 0
         wanted = np.ones((len(views), count + 1, 1))
         wanted[:, :count, 0] = unlikeness(np.linalg.norm(self.positions[views] - targets[:, None], axis=2))

@@ -9,7 +9,6 @@ from .geometry import Geometry
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
 
 
-
 class LapFlow(nn.Module):
     """Analyses measured views, drafts new ones from their geometry, and refines a draft by a second look.
 
