@@ -59,6 +59,7 @@ class Sensor:
         self._members = on_device(model.groups.members[order]).flatten(1)
         self._black = on_device(exposure.black_level * model.groups.counts[order, None, None])
         self._shares = on_device(shares[order, None, None])
+        self._lamp = on_device(exposure.brightness[order, None, None])
         self._covered = on_device(exposure.covered[None, order])
         self._flat_gain = None if exposure.flat_gain is None else on_device(exposure.flat_gain)
         self.coverage = (self._binned(self._covered) == model.binning**2).float()
@@ -99,10 +100,8 @@ class Sensor:
         return sums.unflatten(2, views.shape[3:])
 
     def _optical_density(self, counts: Tensor) -> Tensor:
-        """−log₁₀ of the transmission. Most of a bright field is clear, so its median stands for the lamp."""
-        covered = torch.where(self._covered > 0, counts, torch.nan)
-        lamp = covered.flatten(2).nanmedian(2).values[..., None, None]
-        transmission = torch.where(lamp > 0, counts / lamp, 1)
+        """−log₁₀ of the transmission."""
+        transmission = torch.where(self._lamp > 0, counts / self._lamp, 1)
         return -transmission.clamp(min=_LEAST_TRANSMISSION).log10()
 
     def _without_hot_pixels(self, counts: Tensor) -> tuple[Tensor, Tensor]:

@@ -21,6 +21,8 @@ _CLEAR_FIELD = 0.15
 """A bright field's upper half of pixels lies within this share of its level."""
 _SHADOWS = -1.0
 """The skewness of a view's detail is below this if its structures are darker than their ground."""
+_HOT = 2.0
+"""Only a hot pixel is this many times brighter than the peak of a typical view."""
 _BLOCKS = 6
 """Across the field, in which the views' brightness is compared."""
 _UNEVEN = 0.07
@@ -40,7 +42,7 @@ class Exposure:
     covered: Mask
     """(K, Y, X): the pixels that are evidence."""
     brightness: NDArray[np.floating]
-    """(K,): the light in an average pixel of each group."""
+    """(K,): the light in an average pixel of each group, or in a clear one if the specimen absorbs."""
     trust: NDArray[np.floating]
     """(K,): from 0 to 1, how far that tells of the instrument, and not of the specimen."""
     flat_gain: NDArray | None
@@ -66,9 +68,21 @@ def exposure_of(
     if black_level is None:
         smooth = ndimage.uniform_filter(views, 5, axes=(1, 2))
         black_level = 0.0 if absorbing else float(np.percentile(smooth[covered], _DARKEST))
-    light = (views - black_level) * sizes * covered
-    brightness = light.sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
+    light = (views - black_level) * covered
+    light = np.minimum(light, _HOT * np.median(light.max((1, 2)))) * sizes
+    if absorbing:
+        brightness = np.array([_clear_level(view[mask]) for view, mask in zip(light, covered, strict=True)])
+    else:
+        brightness = light.sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
     return Exposure(black_level, absorbing, covered, brightness, _trust(light), None)
+
+
+def _clear_level(pixels: NDArray) -> float:
+    """The brightness of a bright field where nothing absorbs, even if that is a small part of it."""
+    if not pixels.size:
+        return 0.0
+    bright = np.percentile(pixels, 95)
+    return float(np.median(pixels[pixels >= bright - _CLEAR_FIELD * abs(bright)]))
 
 
 def _trust(light: NDArray) -> NDArray[np.floating]:

@@ -52,6 +52,11 @@ def view_groups(field: LightField, across: float = 7) -> ViewGroups:
     return ViewGroups(members, offsets)
 
 
+def under_lenslets(field: LightField) -> bool:
+    """Whether the views are a lenslet microscope's, with a pixel for each lenslet."""
+    return bool(field.geometry.views_per_lenslet) or isinstance(field.optics, Optics)
+
+
 def views_per_lenslet(field: LightField) -> float:
     """How many views lay across a lenslet when they were first read. Without a stated count, they span one."""
     return field.geometry.views_per_lenslet or field.grid[1] * field.geometry.step[1]
@@ -66,8 +71,7 @@ def _usable(field: LightField) -> Mask:
 
 def _group_side(field: LightField, used: NDArray, across: float) -> int:
     """The rows and columns that make one group. A few central views keep at least four groups across."""
-    under_lenslets = field.geometry.views_per_lenslet or isinstance(field.optics, Optics)
-    if not under_lenslets or field.geometry.scattered:
+    if not under_lenslets(field) or field.geometry.scattered:
         return 1
     side = round(views_per_lenslet(field) / across / field.geometry.step[1])
     span = np.ptp(used, axis=0).max() + 1

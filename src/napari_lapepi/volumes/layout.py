@@ -77,5 +77,5 @@ def _bead_and_depths(field: LightField, settings: PlaneSettings, psf: BeadFrames
     settings = settings.updated(planes=settings.planes or len(model.depths))
     depths = settings.chosen_depths(lambda: (model.depths.min(), model.depths.max()))
     if settings.start is not None:
-        model = model.of(model.bead, np.sort(settings.sign * depths), model.groups, model.pixel)
+        model = model.of(model.bead, np.sort(settings.sign * depths), model.groups, model.pixel, model.voxels)
     return model, depths

@@ -16,10 +16,14 @@ from .projector import Projector
 _MOMENTUM = 0.9
 _WEAKEST_SIGHT = 0.05
 """Voxels outside the field that the views see less than this, beside one within, change more slowly."""
-_LEAST_FACTOR = 0.05
-"""One subset dims a voxel to no less than this share, so that its noise cannot wipe the voxel out."""
+_MOST_FACTOR = 20.0
+"""One subset asks a voxel to change by no more than this factor, so that its noise cannot wipe the voxel out."""
 _MOST_GROWTH = 4.0
-"""One update brightens a voxel by no more than e to this power."""
+"""With momentum, one update brightens a voxel by no more than e to this power."""
+_OVERSHOOTING = 8
+"""During so many first updates, momentum carries bright points too far, and saturated pixels must hold them back."""
+_PAST_SATURATION = 0.1
+"""Later they object to more light only with this weight, since they say just that there was at least so much."""
 _FAINTEST = 1e-12
 """No voxel falls below this share of the mean pixel: CPUs are slow on numbers that are nearly zero."""
 
@@ -64,6 +68,7 @@ class Estimate:
     def __init__(self, solver: Solver, evidence: Evidence) -> None:
         self._solver = solver
         self.evidence = evidence
+        self._updates = 0
         self._current = solver.even_glow.repeat(len(evidence.counts), solver.grid.size)
         self._velocity = torch.zeros_like(self._current)
         self._change = torch.zeros_like(self._current)
@@ -84,10 +89,11 @@ class Estimate:
     def _update(self, subset: Subset) -> Tensor:
         error, expected = self._compare(subset, self._current)
         change = subset.projector.adjoint(error / expected, self._change.zero_())
-        change.mul_(self._solver.step).add_(1).clamp_(min=_LEAST_FACTOR).log_()
+        change.mul_(self._solver.step).add_(1).clamp_(1 / _MOST_FACTOR, _MOST_FACTOR).log_()
         torch.add(change, self._velocity, alpha=_MOMENTUM, out=self._velocity)
         change.add_(self._velocity, alpha=_MOMENTUM).clamp_(max=_MOST_GROWTH).exp_()
         self._current.mul_(change).clamp_(min=_FAINTEST)
+        self._updates += 1
         return (error.square() / (expected + error / 2)).sum()
 
     def _compare(self, subset: Subset, volume: Tensor) -> tuple[Tensor, Tensor]:
@@ -95,8 +101,8 @@ class Estimate:
         evidence = self.evidence
         projection = subset.projector.forward(volume).clamp(min=0)
         error = evidence.counts[:, subset.views] - projection
-        # A saturated pixel says only that there was at least this much light.
-        error = torch.where(evidence.saturated[:, subset.views], error.clamp(min=0), error)
+        if self._updates >= _OVERSHOOTING:
+            error = torch.where(evidence.saturated[:, subset.views], torch.maximum(error, _PAST_SATURATION * error), error)
         return error * self._solver.coverage[:, subset.views], projection + evidence.pedestal[:, subset.views]
 
     def errors(self) -> Tensor:

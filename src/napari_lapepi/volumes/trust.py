@@ -8,8 +8,9 @@ from ..core.volume import Volume
 from .channel import Channel
 from .groups import views_per_lenslet
 
-POOR_FIT = 0.25
-"""Real microscopes with the right optics and depths leave a residual below this."""
+_POOR_MISFIT = 0.2
+_POOR_RESIDUAL = 0.6
+"""With the right optics and depths, real frames leave about a quarter of either, and a lone point over half."""
 _PUPIL_RANGE = (0.7, 1.15)
 """Real pupils are often a little smaller than stated, and never much larger."""
 
@@ -28,14 +29,16 @@ def notes_on(volume: Volume, field: LightField, channels: list[Channel]) -> tupl
             f"The optics resolve {_range(volume.lateral_resolution)} µm sideways and "
             f"{_range(volume.axial_resolution)} {volume.unit} in depth; voxels are {volume.pixel_size:.3g} µm wide."
         )
+    residual = volume.residual or 0
+    misfit = volume.misfit or 0
     notes.append(
-        f"The residual between the frame and the volume's projection is {volume.residual:.0%}, "
-        f"and {volume.misfit:.0%} without the noise."
+        f"The residual between the frame and the volume's projection is {residual:.0%}, "
+        f"and {misfit:.0%} without the noise."
     )
-    if volume.misfit and volume.misfit > POOR_FIT:
+    if misfit > _POOR_MISFIT or residual > _POOR_RESIDUAL:
         notes.append(
-            "Do not trust this volume: with so large a residual, the optics do not fit the frame, or the specimen "
-            "lies outside the depths. Check the optics, the lenslet grid and the range of depths."
+            "Do not trust this volume: the optics do not fit the frame, or the specimen lies outside the depths, "
+            "or noise hides it. Check the optics, the lenslet grid and the range of depths."
         )
     return (*notes, *_pupil_notes(field))
 

@@ -81,7 +81,7 @@ class BeadModel(Model):
     """Of the bead's frames."""
 
     @classmethod
-    def of(cls, bead: Bead, depths: NDArray, groups: ViewGroups, pixel: float) -> Self:
+    def of(cls, bead: Bead, depths: NDArray, groups: ViewGroups, pixel: float, voxels: int) -> Self:
         """The model of a bead that was recorded at these depths."""
         if len(depths) != len(bead.depths):
             raise LapepiError(
@@ -93,7 +93,7 @@ class BeadModel(Model):
             raise LapepiError("The bead of the stack (psf) does not move between its frames: give a stack in depth.")
         apart = depths - depths.mean()
         slopes = -pixel * np.tensordot(apart, bead.places, 1) / np.square(apart).sum()
-        return cls(groups=groups, pixel=pixel, voxels=1, slopes=slopes, bead=bead, depths=depths)
+        return cls(groups=groups, pixel=pixel, voxels=voxels, slopes=slopes, bead=bead, depths=depths)
 
     @property
     def _own_pixel(self) -> float:
@@ -114,17 +114,21 @@ class BeadModel(Model):
         return math.ceil((extent + self.bead.widths.min()) / self.binning)
 
     def kernels(self, depths: NDArray) -> NDArray[np.float32]:
-        # What a pixel sees of the voxels is a point's picture, turned half round and summed over the pixel.
-        steps = centred(self.binning) - centred(self.size(depths))[:, None] * self.voxel / self._own_pixel
-        kernels = np.empty((len(self.slopes), len(depths), len(steps), len(steps)), np.float32)
-        for plane, depth in enumerate(depths):
-            frame, moves = self._nearest(depth)
-            light = self.bead.light[frame]
-            centres = (self.bead.origin - moves)[:, :, None, None]
-            down = _interpolation(centres[:, 0] + steps, light.shape[1]).sum(2)
-            across = _interpolation(centres[:, 1] + steps, light.shape[2]).sum(2)
-            kernels[:, plane] = np.maximum(down @ light @ across.mT, 0)
+        steps = centred(self.size(depths)) * self.voxel / self._own_pixel
+        kernels = np.stack([np.maximum(self._kernels_at(depth, steps), 0) for depth in depths], axis=1)
         return kernels / kernels.sum((0, 2, 3), keepdims=True)  # the bead may have bleached
+
+    def _kernels_at(self, depth: float, steps: NDArray) -> NDArray[np.float32]:
+        """(K, size, size), for voxels that lie so many of the pictures' pixels from the middle."""
+        frame, moves = self._nearest(depth)
+        return self._seen(self.bead.light[frame], self.bead.origin - moves, steps)
+
+    def _seen(self, pictures: NDArray, origins: NDArray, steps: NDArray) -> NDArray[np.float32]:
+        """What a pixel sees of the voxels: a point's (K, Y, X) pictures, turned half round about (K, 2) origins."""
+        under_pixel = centred(self.binning) - steps[:, None]
+        down = interpolation(origins[:, :1, None] + under_pixel, pictures.shape[1]).sum(2)
+        across = interpolation(origins[:, 1:, None] + under_pixel, pictures.shape[2]).sum(2)
+        return down @ pictures @ across.mT
 
 
 def _light_of(pictures: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -151,7 +155,7 @@ def _around(marked: NDArray[np.bool_]) -> slice:
     return slice(max(found[0] - margin, 0), found[-1] + margin + 1)
 
 
-def _interpolation(places: NDArray, length: int) -> NDArray[np.float32]:
+def interpolation(places: NDArray, length: int) -> NDArray[np.float32]:
     """(..., length): the weights of a row of pixels that give its values at these places, by cubic convolution."""
     x = np.abs(places[..., None].astype(np.float32) - np.arange(length, dtype=np.float32))
     near = (1.5 * x - 2.5) * x * x + 1

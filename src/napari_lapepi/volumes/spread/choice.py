@@ -10,12 +10,13 @@ from ...core.errors import LapepiError
 from ...core.lightfield import LightField
 from ...core.optics import CameraOptics, FourierOptics
 from ...io.cutting import views_like
-from ..groups import ViewGroups, view_groups
+from ..groups import ViewGroups, under_lenslets, view_groups
 from .beads import Bead, BeadModel
 from .kernels import PointSpread
 from .lenses import CameraModel, FourierModel
 from .lenslets import LensletModel
-from .model import Model, slopes_of
+from .model import MOST_VOXELS, Model, slopes_of
+from .pooled import PooledBeadModel
 
 BeadFrames = Array | LightField | Path | str
 """A bead's raw frames, one for each depth, or the file that holds them."""
@@ -58,6 +59,11 @@ def optical_model(field: LightField, channel: int, groups: ViewGroups | None = N
         )
     if isinstance(optics, FourierOptics):
         return FourierModel.of(optics, nanometres / 1000, groups or view_groups(field), field.sine_step)
+    if field.geometry.scattered and not field.geometry.views_per_lenslet:
+        raise LapepiError(
+            f"The views of {field.name} lie on no lenslet's grid, so lenslet optics cannot give their angles: "
+            "give them as (V, U, Y, X), or use FourierOptics or CameraOptics."
+        )
     return LensletModel.of(field, optics, nanometres / 1000, groups)
 
 
@@ -67,8 +73,6 @@ def bead_model(
     """The model that a bead's frames give. Without their depths, those follow from its parallax."""
     groups = groups or view_groups(field)
     frames = views_like(field, psf)
-    if frames.ndim == 6:  # colour
-        frames = frames.mean(-1)
     pixel = field.pixel_size or 1.0
     rays = groups.offsets
     if field.optics and field.sine_step:
@@ -79,4 +83,6 @@ def bead_model(
     if depths is None:  # a stage moves in equal steps
         numbers = np.arange(len(frames))
         depths = np.polyval(np.polyfit(numbers, bead.depths, 1), numbers)
-    return BeadModel.of(bead, depths, groups, pixel)
+    if under_lenslets(field) and field.geometry.scan == 1:
+        return PooledBeadModel.of(bead, depths, groups, pixel, MOST_VOXELS)
+    return BeadModel.of(bead, depths, groups, pixel, 1)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..groups import ViewGroups
 
-_MOST_VOXELS = 3
+MOST_VOXELS = 3
 """Across a pixel of the views. More add work, and hardly any detail."""
 _PIXELS_IN_A_BLUR = 1.5
 """Fewer pixels will do than voxels, since each view samples the specimen at other places."""
@@ -51,7 +51,7 @@ class Model(ABC):
 
     def spare_pixels(self) -> int:
         """How many pixels across can be summed, because a point's image is much wider than one."""
-        return int(np.clip(self.blur(0) / self.pixel // _PIXELS_IN_A_BLUR, 1, _MOST_VOXELS))
+        return int(np.clip(self.blur(0) / self.pixel // _PIXELS_IN_A_BLUR, 1, MOST_VOXELS))
 
     def binned(self, binning: int) -> Self:
         """For pixels that are summed in squares, with voxels as fine as the pixels were. It quarters the work or more."""
@@ -82,7 +82,7 @@ class Model(ABC):
 
 def voxels_for(pixel: float, resolution: float) -> int:
     """How many voxels across a pixel are worth having, with optics of this resolution."""
-    return int(np.clip(round(pixel / resolution), 1, _MOST_VOXELS))
+    return int(np.clip(round(pixel / resolution), 1, MOST_VOXELS))
 
 
 def slopes_of(sines: NDArray, largest_sine: float) -> NDArray[np.float64]:
