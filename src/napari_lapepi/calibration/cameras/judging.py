@@ -11,7 +11,7 @@ from .tracking import Tracks
 
 FEWEST_POINTS = 30
 """A warp has twelve unknowns, and fewer corners than this cannot show them."""
-_ALIGNED = 0.25
+_ALIGNED = 0.4
 """Views that stray by fewer pixels than this are rectified."""
 _EXPLAINS = 0.55
 """A richer geometry is taken only if it leaves less than this share of the stray."""

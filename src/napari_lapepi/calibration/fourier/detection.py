@@ -7,6 +7,7 @@ from scipy import ndimage
 from ...core.errors import LapepiError
 from ..layout import fit_lattice, neighbour_distances, pitch_of
 from ..pictures import as_grey, binned, peaks, radii, window
+from .centroids import balanced
 from .calibration import FourierCalibration
 from .discs import find_discs
 from .repeats import find_repeats
@@ -65,6 +66,8 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
         radius = None
     if centres is None or pitch_of(centres) < smallest:
         raise NoLensesFound("it shows no views side by side")
+    if radius is None:
+        centres = balanced(as_grey(picture), centres)
     lattice = fit_lattice(centres, strays=0 if radius else int(_STRAYS * len(centres)))
     is_designed = radius or lattice or _on_rings(centres) or _share_a_pattern(light, centres)
     if not (declared or (is_designed and _evenly_spread(centres))):
@@ -140,7 +143,7 @@ def _seen(light: NDArray, found: NDArray, candidates: NDArray) -> NDArray:
         # The blur hides the parallax.
         return ndimage.gaussian_filter(squares, (0, 1, 1))[:, radii(reach) <= reach]
 
-    ground = np.percentile(small, 25) if np.percentile(small, 25) < 0.1 * small.max() else 0
+    ground = np.percentile(ndimage.gaussian_filter(small, 1), 10)
     typical = np.median(views(found) - ground, axis=0).clip(0)
     seen = np.clip((views(candidates) - ground) / _DIMMED, 0, typical)
     return candidates[seen @ typical >= _LEAST_SEEN * (typical @ typical)]

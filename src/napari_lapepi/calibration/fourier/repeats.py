@@ -67,15 +67,22 @@ def _centred(picture: NDArray, centres: NDArray) -> NDArray:
     """The centres, all moved alike, so that the discs around them hold most light, and hold it in their middle."""
     pitch = pitch_of(centres)
     reach = round(pitch / 2)
-    around = np.mean([window(picture, np.rint(centre), 2 * reach) for centre in centres], axis=0)
+    around = np.median([window(picture, np.rint(centre), 2 * reach) for centre in centres], axis=0)
     distance = radii(reach) / (pitch / 2)
     disc = np.clip((1 - distance) * 10, 0, 1) * (1 - 0.3 * distance**2)
-    ground = np.percentile(around, 10)
-    noise = 0.1 * (around.max() - ground)
-    held = _correlate((around - ground - noise).clip(0), disc)
+    held = _correlate(_lit(around), disc)
     held[radii(2 * reach) > 0.6 * pitch] = held.min()
     best = np.array(np.unravel_index(held.argmax(), held.shape))
     return centres + best - 2 * reach
+
+
+def _lit(picture: NDArray) -> NDArray:
+    """From 0 on the ground to 1 wherever there is clearly light, so that neither noise nor a highlight pulls."""
+    smooth = ndimage.gaussian_filter(picture, 1)
+    darkest, dark, bright = np.percentile(smooth, [2, 10, 99.9])
+    # On a noisy ground, the darkest parts show how far the noise reaches.
+    light = smooth - darkest - min(7 * (dark - darkest), 0.25 * (bright - darkest))
+    return np.clip(light / np.median(light[light > 0]), 0, 1) if light.max() > 0 else light
 
 
 def _matched(picture: NDArray, centres: NDArray) -> _Repeats:
