@@ -42,7 +42,8 @@ def from_fourier_frames(stack: Stack, hints: Hints) -> LightField | None:
     if bayer and bayer != "none":
         stack = in_colour(stack, bayer)
     specimens = clearest_planes(stack)
-    found = _lenses(stack.path, next(iter(specimens.values())), hints)
+    clearest, specimen = next(iter(specimens.items()))
+    found = _lenses(stack.path, specimen, hints)
     if found is None:
         return None
     calibration, notes = found
@@ -59,7 +60,7 @@ def from_fourier_frames(stack: Stack, hints: Hints) -> LightField | None:
     cutter = cutter_for(calibration)
     field = surveyed(_cut(stack, cutter, blacks))
     if hints.rectify and cutter.calibration.cameras is None:
-        cameras = calibrate_cameras(field, masks=cutter.coverage)
+        cameras = calibrate_cameras(field, cutter(specimen, blacks[clearest] or 0), masks=cutter.coverage)
         cutter.calibration = cutter.calibration.updated(cameras=cameras)
         if cameras.changes_pixels:
             field = replace(field, data=_cut(stack, cutter, blacks).data)

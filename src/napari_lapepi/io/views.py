@@ -1,6 +1,7 @@
 """Light fields from separate views: the pages of a stack, or the files of a folder."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,19 @@ from numpy.typing import NDArray
 
 from ..calibration import signal
 from ..calibration.cameras import CameraCalibration, calibrate_cameras
-from ..calibration.survey import surveyed
+from ..calibration.cameras.rig import SMALLEST_VIEW
+from ..calibration.survey import as_light_field, surveyed
 from ..compute.memory import fits_in_memory, size_in_words
 from ..core.errors import LapepiError
+from ..core.geometry import Geometry
 from ..core.lightfield import LightField
 from .arrangement import Arrangement, infer_arrangement
 from .hints import Hints
 from .problems import NeedsHints
 from .stack import Stack
+
+Reader = Callable[[int, int], NDArray]
+"""Gives the (V, U, Y, X) views of a time point and a channel."""
 
 _MOST_NAMED = 5
 """A message names this many missing views."""
@@ -30,52 +36,85 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
     """
     saved = hints.calibration if isinstance(hints.calibration, CameraCalibration) else None
     stack = _with_views_as_pages(stack, hints.grid or (saved.grid if saved else None))
-    arrangement, notes = _arrangement(stack, hints, absent, saved)
+    present = [page for page in range(stack.pages) if page not in absent]
+    clearest = _clearest_moment(stack, present[len(present) // 2])
+    notes = []
+    arrangement = _stated_arrangement(stack, hints, saved)
+    is_stated = arrangement is not None
+    if arrangement is None:
+        arrangement = _inferred_arrangement(stack, hints, present, clearest)
+        notes.append(f"Read as {arrangement}, judging by their parallax.")
     pages = arrangement.pages()
     missing = _missing_views(stack, pages, absent)
     if missing.any():
-        lacking = _lacking(stack, pages, missing, grid_is_known=bool(hints.grid or stack.grid or saved))
+        lacking = _lacking(stack, pages, missing, is_stated)
         if not hints.fill_missing:
             raise LapepiError(f"{lacking}: restore it, or have it synthesized with fill_missing=True (--fill-missing).")
         notes.append(f"{lacking}; reconstruction will synthesize it.")
-    size = pages.size * int(np.prod(stack.plane_shape)) * stack.dtype.itemsize
+
+    read = _reader(stack, pages, missing)
+    frame = read(*clearest)
+    details = {"missing": missing, "pixel_size": stack.pixel_size, "notes": tuple(notes)}
+    field = surveyed(stack.light_field(read, frame, geometry=arrangement.geometry(), **details))
+    names = [dict(enumerate(stack.page_names)).get(page, "") for page in pages.flat] if stack.page_names else []
+    calibration = saved or arrangement.calibration(stack.plane_shape)
+    if hints.rectify and saved:
+        calibration = _checked(saved, field, frame, names)
+    elif hints.rectify:
+        measured = calibrate_cameras(field, frame, names)
+        positions = measured.positions or arrangement.positions
+        calibration = measured.updated(serpentine=arrangement.serpentine, positions=positions)
+    if hints.rectify and min(stack.plane_shape[:2]) >= SMALLEST_VIEW:
+        field = replace(field, notes=(*field.notes, f"Cameras: {calibration}."))
+    return _calibrated(field, stack, calibration, read, frame)
+
+
+def _reader(stack: Stack, pages: NDArray, missing: NDArray) -> Reader:
+    size = pages.size * math.prod(stack.plane_shape) * stack.dtype.itemsize
     if not fits_in_memory(size):
         raise LapepiError(
             f"One time point's views take {size_in_words(size)}, more than the free memory: open fewer views."
         )
 
-    def light_field(calibration: CameraCalibration | None) -> LightField:
-        def read(t: int, c: int) -> NDArray:
-            views = np.zeros(pages.shape + stack.plane_shape, stack.dtype)
-            for v, u in np.argwhere(~missing):
-                view = stack.plane(t, c, pages[v, u])
-                views[v, u] = calibration.cameras[v * pages.shape[1] + u].corrected(view) if calibration else view
-            return views
+    def read(t: int, c: int) -> NDArray:
+        views = np.zeros(pages.shape + stack.plane_shape, stack.dtype)
+        for v, u in np.argwhere(~missing):
+            views[v, u] = stack.plane(t, c, pages[v, u])
+        return views
 
-        geometry = calibration.geometry() if calibration else arrangement.geometry()
-        details = {"missing": missing, "pixel_size": stack.pixel_size, "notes": tuple(notes), "geometry": geometry}
-        return surveyed(stack.light_field(read, read(0, 0), **details))
+    return read
 
-    field = light_field(saved)
-    if not hints.rectify:
-        return replace(field, calibration=saved or arrangement.calibration(stack.plane_shape))
-    names = [stack.page_names[page] if page < len(stack.page_names) else "" for page in pages.flat]
-    measured = calibrate_cameras(field, names if stack.page_names else ())
-    if saved:
-        calibration = _still_fitting(saved, measured)
-    else:
-        calibration = measured.updated(
-            serpentine=arrangement.serpentine, positions=measured.positions or arrangement.positions
+
+def _calibrated(
+    raw: LightField, stack: Stack, calibration: CameraCalibration, read: Reader, frame: NDArray
+) -> LightField:
+    """The raw field, corrected. `frame` is its clearest views."""
+    field = replace(raw, calibration=calibration)
+    if calibration.changes_pixels:
+        frame = calibration.corrected(frame)
+        data = stack.light_field(lambda t, c: calibration.corrected(read(t, c)), frame).data
+        # What the survey measured in views that were out of line does not hold.
+        geometry = Geometry() if calibration.positions else as_light_field(_alone(raw, frame)).geometry
+        field = replace(field, data=data, geometry=geometry, black_level=None)
+    return replace(field, geometry=calibration.geometry()) if calibration.positions else field
+
+
+def _alone(field: LightField, frame: NDArray) -> LightField:
+    """One frame of a field's views, not yet oriented unless they are scattered."""
+    geometry = field.geometry if field.geometry.scattered else Geometry()
+    return LightField(frame, "VUYXS" if field.rgb else "VUYX", lit=field.lit, missing=field.missing, geometry=geometry)
+
+
+def _checked(saved: CameraCalibration, field: LightField, frame: NDArray, names: list[str]) -> CameraCalibration:
+    """A saved calibration, unless the views that it corrects are still out of line."""
+    frame = saved.corrected(frame)
+    measured = calibrate_cameras(_alone(field, frame), frame, names)
+    if any(camera.warp and np.hypot(*camera.warp[0]) > _MOVED for camera in measured.cameras):
+        raise LapepiError(
+            "The calibration leaves its views out of line, so it is another array's, or a camera has moved since: "
+            "calibrate again, or leave the calibration out."
         )
-    if calibration.changes_pixels and not saved:
-        raw = field
-        field = light_field(calibration)
-        # Corrected, a dead camera's view would pass for a faint one.
-        field = replace(field, lit=field.lit & raw.lit, missing=field.missing | raw.missing)
-    elif calibration.positions:
-        field = replace(field, geometry=calibration.geometry())
-    report = [f"Cameras: {calibration}."] if calibration.is_worth_a_note else []
-    return replace(field, calibration=calibration, notes=(*field.notes, *report))
+    return saved.updated(positions=saved.positions or measured.positions)  # a flat target could not show them
 
 
 def _with_views_as_pages(stack: Stack, grid: tuple[int, int] | None) -> Stack:
@@ -110,37 +149,33 @@ def _with_views_as_pages(stack: Stack, grid: tuple[int, int] | None) -> Stack:
     return replace(stack, channels=1, pages=stack.channels, channel_names=(), plane=lambda t, c, z: plane(t, z, 0))
 
 
-def _arrangement(
-    stack: Stack, hints: Hints, absent: Collection[int], saved: CameraCalibration | None
-) -> tuple[Arrangement, list[str]]:
-    """How the pages make a grid, and a note if that was not stated."""
+def _stated_arrangement(stack: Stack, hints: Hints, saved: CameraCalibration | None) -> Arrangement | None:
+    """How the pages make a grid, if the user, the file or a calibration says so."""
     if hints.grid and stack.grid not in (None, hints.grid):
         raise LapepiError(f"Its own grid is {stack.grid}, not {hints.grid}: leave it out, or transpose.")
     grid = hints.grid or stack.grid
-    if saved:
-        if saved.view_shape != stack.plane_shape[:2] or grid not in (None, saved.grid):
-            height, width = saved.view_shape
-            raise LapepiError(
-                f"The calibration is for {saved.grid[0]}×{saved.grid[1]} views of {width}×{height} pixels, and these "
-                "are others: calibrate with the same cameras and settings."
-            )
-        return Arrangement(saved.grid, saved.serpentine), []
-    if grid:
-        return Arrangement(grid, bool(hints.serpentine)), []
+    if saved is None:
+        return Arrangement(grid, bool(hints.serpentine)) if grid else None
+    if saved.view_shape != stack.plane_shape[:2] or grid not in (None, saved.grid):
+        height, width = saved.view_shape
+        raise LapepiError(
+            f"The calibration is for {saved.grid[0]}×{saved.grid[1]} views of {width}×{height} pixels, and these "
+            "are others: calibrate with the same cameras and settings."
+        )
+    return Arrangement(saved.grid, saved.serpentine, saved.positions if saved.scattered else None)
 
-    present = [page for page in range(stack.pages) if page not in absent]
-    time, channel = _clearest_moment(stack, present[len(present) // 2])
-    found = infer_arrangement(lambda page: stack.plane(time, channel, page), present)
+
+def _inferred_arrangement(stack: Stack, hints: Hints, present: list[int], moment: tuple[int, int]) -> Arrangement:
+    found = infer_arrangement(lambda page: stack.plane(*moment, page), present)
     if found is None:
-        gap = f", and {stack.gap(min(absent))} is missing" if absent else ""
+        absent = sorted(set(range(stack.pages)) - set(present))
+        gap = f", and {stack.gap(absent[0])} is missing" if absent else ""
         raise NeedsHints(
             stack.path,
             f"Its {len(present)} pictures show no parallax that tells their grid{gap}: "
             "if they are the views of a light field, give grid=(V, U) (--grid VxU).",
         )
-    if hints.serpentine is not None:
-        found = found._replace(serpentine=hints.serpentine)
-    return found, [f"Read as {found}, judging by their parallax."]
+    return found if hints.serpentine is None else found._replace(serpentine=hints.serpentine)
 
 
 def _clearest_moment(stack: Stack, page: int) -> tuple[int, int]:
@@ -151,7 +186,7 @@ def _clearest_moment(stack: Stack, page: int) -> tuple[int, int]:
     def thumbnails(times: list[int]) -> NDArray:
         return np.array([[signal.thumbnail(stack.plane(t, c, page)) for c in range(stack.channels)] for t in times])
 
-    size = stack.channels * int(np.prod(stack.plane_shape)) * stack.dtype.itemsize
+    size = stack.channels * math.prod(stack.plane_shape) * stack.dtype.itemsize
     return signal.clearest_frames(thumbnails, stack.frames, size)[0]
 
 
@@ -174,14 +209,3 @@ def _lacking(stack: Stack, pages: NDArray, missing: NDArray, grid_is_known: bool
     if grid_is_known:
         return f"View {listed} of its {grid} is missing (row and column, from 0)"
     return f"Its numbers have a gap. View {listed} of its {grid}, {stack.gap(int(pages[missing].min()))}, is missing"
-
-
-def _still_fitting(saved: CameraCalibration, measured: CameraCalibration) -> CameraCalibration:
-    """A saved calibration, checked against what is `measured` in the views that it has corrected."""
-    if any(camera.warp and np.hypot(*camera.warp[0]) > _MOVED for camera in measured.cameras):
-        raise LapepiError(
-            "The calibration leaves its views out of line, so it is another array's, or a camera has moved since: "
-            "calibrate again, or leave the calibration out."
-        )
-    # A flat target could not show the positions.
-    return saved.updated(positions=saved.positions or measured.positions)

@@ -1,5 +1,7 @@
 """A camera array's calibration: what makes its views obey one geometry."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -12,8 +14,6 @@ from ...core.optics import CameraOptics, FourierOptics
 from ...core.validation import Validated
 from .warps import warped, warped_mask
 
-SMALLEST_VIEW = 48
-"""Views with a shorter side than this hold too few corners to be calibrated."""
 _ON_LATTICE = 1e-3
 """Positions this near to a lattice were made from one."""
 
@@ -97,18 +97,13 @@ class CameraCalibration(Validated):
     def changes_pixels(self) -> bool:
         return any(camera != Camera() for camera in self.cameras)
 
-    @property
-    def is_worth_a_note(self) -> bool:
-        """Small views are never measured, so there is nothing to say about them."""
-        return min(self.view_shape) >= SMALLEST_VIEW
-
     def corrected(self, views: NDArray) -> NDArray:
         """(V, U, Y, X) views, grey or colour, with each camera's correction."""
         if not self.changes_pixels:
             return views
         listed = views.reshape(-1, *views.shape[2:])
-        pairs = zip(self.cameras, listed, strict=True)
-        return np.reshape([camera.corrected(view) for camera, view in pairs], views.shape)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.reshape(list(pool.map(Camera.corrected, self.cameras, listed)), views.shape)
 
     def covered(self, masks: Mask) -> Mask:
         """Where the corrected views show the pixels of (V, U, Y, X) masks."""

@@ -27,12 +27,17 @@ _FOLLOWED = 0.15
 """A view was followed if this share of the corners have a true match in it. Chance gives about 0.05."""
 _RELIEF = 0.7
 """A specimen has relief if that leaves less than this share of what a flat one would."""
+_AS_GOOD = 1.15
+"""Even positions are kept unless they leave this many times the stray of measured ones."""
 _SAME_PLACE = 0.15
 """Two measurements of a position agree within this share of the positions' spread."""
 
 
+Need = Literal["nothing", "positions", "warps"]
+
+
 class Verdict(NamedTuple):
-    needs: Literal["nothing", "positions", "warps", "unknown"]
+    needs: Need
     fit: Fit
     """The geometry that was chosen."""
     raw_residual: float
@@ -47,8 +52,13 @@ class Verdict(NamedTuple):
         return self.true_matches >= _FOLLOWED
 
 
-def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = None) -> Verdict:
-    """What K views need. They lie in (K, 2) `cells` of a grid, at `known` positions, or with neither anywhere."""
+def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = None) -> Verdict | None:
+    """What K views need, or None if they could not be matched well enough to tell.
+
+    They lie in the (K, 2) `cells` of a grid, at `known` positions or, with neither, anywhere.
+    """
+    if len(tracks.points) < FEWEST_POINTS:
+        return None
     full = fit_geometry(tracks, warp=True, positions=known)
     true_matches = (full.errors < _ON_TRACK).mean(1)
     true_matches[tracks.reference] = 1
@@ -60,14 +70,16 @@ def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = 
     flat = fit_geometry(tracks, warp=True, positions=np.zeros((len(followed), 2)))
     relief = full.residual < _RELIEF * flat.residual
     raw = fit_geometry(tracks, warp=False, positions=known)
-    nominal = raw if cells is None else _on_grid(tracks, raw, cells, followed)
+    nominal = raw
+    if cells is not None:
+        nominal = fit_geometry(tracks, warp=False, positions=_upright_lattice(raw.positions, cells, followed))
 
-    def verdict(needs: Literal["nothing", "positions", "warps", "unknown"], fit: Fit) -> Verdict:
+    def verdict(needs: Need, fit: Fit) -> Verdict:
         return Verdict(needs, fit, nominal.residual, true_matches, relief)
 
     warped = full if relief or known is not None else flat
     if followed.mean() <= 0.5 or warped.residual > max(_TRUSTED, _BEYOND_DOUBT * nominal.residual):
-        return verdict("unknown", nominal)
+        return None
     if not _clearly_better(warped, nominal):
         return verdict("nothing", nominal)
     # Cameras that point a little off look like uneven ones, but only uneven ones scale the relief as well.
@@ -75,12 +87,9 @@ def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = 
         return verdict("positions", raw)
     if relief and cells is not None:
         even = fit_geometry(tracks, warp=True, positions=_upright_lattice(full.positions, cells, followed))
-        warped = even if even.residual < 1.15 * full.residual and not _clearly_better(full, even) else full
+        if even.residual < _AS_GOOD * full.residual and not _clearly_better(full, even):
+            warped = even
     return verdict("warps", warped)
-
-
-def _on_grid(tracks: Tracks, free: Fit, cells: NDArray, followed: NDArray) -> Fit:
-    return fit_geometry(tracks, warp=False, positions=_upright_lattice(free.positions, cells, followed))
 
 
 def _upright_lattice(positions: NDArray, cells: NDArray, followed: NDArray) -> NDArray:

@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 from ..pictures import as_grey, binned
 from .fitting import fit_geometry
 from .judging import FEWEST_POINTS, judge
-from .measuring import working_factor
+from .rig import working_factor
 from .tracking import track
 
 _CORNERS = 200
 _SMALLEST = 18
 """Pixels across a picture that holds a patch to follow."""
+_MOST = 0.7
+"""Of a few corners, this share has to be found in a picture."""
+_UNEVEN = 0.25
+"""A few corners show relief if their disparities vary by this share."""
 _STILL = 0.05
 """Pictures between which things move by fewer pixels than this have no parallax."""
 _ABOVE_STRAY = 3.5
@@ -42,12 +46,12 @@ def locate_views(pictures: Sequence[NDArray]) -> Located | None:
     if len(tracks.points) < 2:
         return None
     if len(tracks.points) < FEWEST_POINTS:  # too few to tell relief from warps
-        followed = tracks.share_found > 0.7
+        followed = tracks.share_found > _MOST
         fit = fit_geometry(tracks._replace(found=tracks.found & followed[:, None]), warp=False)
-        relief = bool(np.std(fit.disparities) > 0.25 * np.abs(fit.disparities).mean())
+        relief = bool(np.std(fit.disparities) > _UNEVEN * np.abs(fit.disparities).mean())
     else:
         verdict = judge(tracks)
-        if verdict.needs == "unknown":
+        if verdict is None:
             return None
         followed = verdict.followed
         fit = verdict.fit
