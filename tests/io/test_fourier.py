@@ -291,4 +291,12 @@ def test_the_real_instruments_have_their_stated_lenses(raw):
     assert lapepi.calibrate(raw / "fourier-zebrafish/white.png").layout.kind == "hexagonal"
     assert len(lapepi.read(raw / "fourier-chip/chip.jpg", rectify=False).positions) >= 12
     stated = [(800, 800), (800, 301), (800, 1299), (367, 550), (367, 1050), (1233, 550), (1233, 1050)]
-    assert largest_miss(lapepi.read(raw / "fourier-filaments/filaments.tif").calibration.centres, stated) < 6
+    assert largest_miss(lapepi.read(raw / "fourier-filaments/filaments.tif").calibration.centres, stated) < 10  # centred on the specimen
+
+
+def test_like_cells_behind_lenslets_are_not_taken_for_lenses(tmp_path):
+    y, x = np.indices((40, 40))
+    cells = sum(np.exp(-((y - 20 - point.imag) ** 2 + (x - 20 - point.real) ** 2) / 3) for point in 12 * ring(6, 1))
+    pupil = np.hypot(*(np.indices((7, 7)) - 3)) < 3.3
+    frame = np.random.default_rng(0).poisson(BLACK + np.kron(50 + 2000 * cells, pupil)).astype(np.uint16)
+    assert lapepi.read(save(tmp_path / "a.tif", frame)).data.shape == (7, 7, 40, 40)

@@ -55,7 +55,12 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
     read = _reader(stack, pages, missing)
     frame = read(*clearest)
     details = {"missing": missing, "pixel_size": stack.pixel_size, "notes": tuple(notes)}
-    field = surveyed(stack.light_field(read, frame, geometry=arrangement.geometry(), **details))
+    field = stack.light_field(read, frame, geometry=arrangement.geometry(), **details)
+    if saved and saved.changes_pixels:  # a camera with a low gain would pass for a dark one
+        corrected = surveyed(_alone(field, saved.corrected(frame)))
+        field = replace(field, lit=corrected.lit, missing=corrected.missing, notes=field.notes + corrected.notes)
+    else:
+        field = surveyed(field)
     names = [dict(enumerate(stack.page_names)).get(page, "") for page in pages.flat] if stack.page_names else []
     calibration = saved or arrangement.calibration(stack.plane_shape)
     if hints.rectify and saved:

@@ -6,9 +6,11 @@ from scipy import ndimage
 
 from ...core.errors import LapepiError
 from ..layout import fit_lattice, neighbour_distances, pitch_of
+from ..lenslets.agreement import rectified_pitch
+from ..lenslets.calibration import find_calibration
 from ..pictures import as_grey, binned, peaks, radii, window
-from .centroids import balanced
 from .calibration import FourierCalibration
+from .centroids import balanced
 from .discs import find_discs
 from .repeats import find_repeats
 
@@ -72,6 +74,8 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
     is_designed = radius or lattice or _on_rings(centres) or _share_a_pattern(light, centres)
     if not (declared or (is_designed and _evenly_spread(centres))):
         raise NoLensesFound("what repeats in it may be beads or cells")
+    if not (declared or (radius and lattice)) and _lenslet_pitch(as_grey(picture)) < pitch_of(centres) / 2:
+        raise NoLensesFound("it shows the far finer grid of a lenslet array")
 
     candidates = centres if lattice is None else lattice.covering(light.shape)
     if radius:  # a rim shows where its own lens lies, more exactly than the lattice does
@@ -106,6 +110,14 @@ def _toned(picture: NDArray) -> NDArray[np.float32]:
     if not bright > black:
         return np.zeros_like(grey)
     return np.log1p(np.clip((grey - black) * np.float32(5 / (bright - black)), -0.5, 10))
+
+
+def _lenslet_pitch(frame: NDArray) -> float:
+    """Pixels across the lenslets of a raw frame or a mosaic; infinite if it shows none."""
+    try:
+        return find_calibration(frame).lattice.pitch
+    except LapepiError:
+        return rectified_pitch(frame) or np.inf
 
 
 def _evenly_spread(centres: NDArray) -> bool:

@@ -70,7 +70,9 @@ def _centred(picture: NDArray, centres: NDArray) -> NDArray:
     around = np.median([window(picture, np.rint(centre), 2 * reach) for centre in centres], axis=0)
     distance = radii(reach) / (pitch / 2)
     disc = np.clip((1 - distance) * 10, 0, 1) * (1 - 0.3 * distance**2)
-    held = _correlate(_lit(around), disc)
+    # Where views fill their cells, only the frame's edges tell where one ends.
+    on_frame = np.mean([window(np.ones_like(picture), np.rint(centre), 2 * reach) for centre in centres], axis=0)
+    held = _correlate(_lit(around) * on_frame, disc)
     held[radii(2 * reach) > 0.6 * pitch] = held.min()
     best = np.array(np.unravel_index(held.argmax(), held.shape))
     return centres + best - 2 * reach
