@@ -35,7 +35,7 @@ def test_the_command_trains_every_part_of_lapflow(cli, data, untrained):
     cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 4, "--start", untrained)
     before = load_file(untrained)
     after = load_file("w.safetensors")
-    for part in ("aligner.head", "blender.weigh_near.bias", "realigner.head", "refiner.weigh_near.bias"):
+    for part in ("aligner.head", "blender.mixer.weigh_near.bias", "realigner.head", "refiner.mixer.weigh_near.bias"):
         assert (after[part] - before[part]).abs().max() > 1e-4, part
     assert np.isfinite(lapepi.reconstruct(sheet(), weights="w.safetensors").data).all()
 
@@ -81,7 +81,7 @@ def test_adaptation_trains_the_whole_model_and_keeps_it_only_if_held_out_views_i
     views = sheet((1, 7), (16, 64), 1.5) + sheet((1, 7), (16, 64), -0.7, seed=1)
     result = adaptation.adapt([lapepi.LightField(views)], tmp_path / "better", TrainingOptions(steps=20), untrained)
     assert result.after > result.before
-    assert load_file(tmp_path / "better")["refiner.weigh_near.bias"].any()
+    assert load_file(tmp_path / "better")["refiner.mixer.weigh_near.bias"].any()
     flat = lapepi.LightField.from_views(np.ones((7, 16, 32), np.float32), HEXAGON)
     assert not adaptation.adapt([flat], tmp_path / "same", TrainingOptions(steps=2), untrained).kept
     assert not (tmp_path / "same").exists()

@@ -10,7 +10,7 @@ from scenes import sheet
 import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.training.loop import seeded
-from napari_lapepi.views.lapflow import LapFlow, Scene, images, scene
+from napari_lapepi.views.lapflow import LapFlow, Scene, images, measured
 from napari_lapepi.views.lapflow.geometry import Geometry, project
 from napari_lapepi.views.lapflow.layout import Layout
 from napari_lapepi.views.lapflow.reach import measure_levels
@@ -59,8 +59,8 @@ def test_oversampling_follows_a_fine_wave():
 def test_a_supported_object_carries_its_disparity_to_the_new_view():
     disparity = torch.zeros(1, 2, 1, 4, 20)
     disparity[..., 4:7] = 16
-    measured = Geometry(disparity, disparity[:, :, 0] / 3, torch.zeros(1, 2, 2, 4, 20))
-    moved = project(measured, torch.tensor([[[0.5, 0]]]), torch.ones(1, 1)).disparity[0, 0, 0, 0]
+    source = Geometry(disparity, disparity[:, :, 0] / 3, torch.zeros(1, 2, 2, 4, 20))
+    moved = project(source, torch.tensor([[[0.5, 0]]]), torch.ones(1, 1)).disparity[0, 0, 0, 0]
     assert moved[8:11].tolist() == pytest.approx([16] * 3, abs=0.1)
     assert not moved[11:].any()
 
@@ -108,7 +108,7 @@ def test_a_view_is_the_same_alone_and_among_others_whatever_is_remembered(networ
     positions = np.indices((4, 5), float).reshape(2, -1).T
     targets = np.random.default_rng(0).uniform(0, 3, (6, 2))
     together = Scene(network, views_of((4, 5)), positions).render(targets).views
-    monkeypatch.setattr(scene, "_REMEMBERED_PIXELS", 1)
+    monkeypatch.setattr(measured, "_REMEMBERED_PIXELS", 1)
     forgetful = Scene(network, views_of((4, 5)), positions)
     alone = torch.cat([forgetful.render(target[None]).views for target in targets])
     torch.testing.assert_close(alone, together, atol=1e-4, rtol=0)

@@ -6,9 +6,10 @@ from torch.nn import functional as F
 
 from ..views.lapflow import LapFlow
 from ..views.lapflow.aligner import Alignment
-from ..views.lapflow.blender import Blend, Sources
+from ..views.lapflow.blender import Blend
 from ..views.lapflow.geometry import project
 from ..views.lapflow.images import from_blocks, oversample, to_blocks
+from ..views.lapflow.sources import Sources
 from .examples import Example
 
 _PERFECT = 2e-6

@@ -54,7 +54,7 @@ def project(sources: Geometry, offsets: Tensor, shares: Tensor) -> Geometry:
 
     steps = offsets.movedim(-1, 0).contiguous()[:, :, None, :, None, None]
     places = (steps / 2 * disparity.detach()).add_(block_places(disparity)[:, None, None, None] + 1)
-    total, moment = _splat(loads, places).add_(loads.sum(3), alpha=_STAYING).unbind(2)
+    total, moment = torch.add(_splat(loads, places), loads.sum(3), alpha=_STAYING).unbind(2)
     skew = (sources.skew.view(count, views, -1) * shares[..., None]).sum(1)
     return Geometry((moment / total)[:, :, None], total.log(), skew.view(count, 2, 2, height, width))
 
@@ -65,17 +65,17 @@ def _splat(loads: Tensor, places: Tensor) -> Tensor:
     The places count from a margin of one block, which catches all that leaves the view.
     """
     height, width = loads.shape[-2:]
+    stride = width + 3
     x = places[0].clamp_(0, width + 1).flatten(2)
     y = places[1].clamp_(0, height + 1).flatten(2)
-    index = torch.add(x.long(), y.long(), alpha=width + 2)[:, :, None, None]
-    right = x.frac_()
-    below = y.frac_()
-    both = right * below
-    corners = torch.stack([1 - right - below + both, right - both, below - both, both], 2).clamp_(min=0)
+    loads = loads.flatten(3)
+    index = torch.add(x.int(), y.int(), alpha=stride).long()[:, :, None].expand_as(loads)
+    right = x.frac_()[:, :, None]
+    below = loads * y.frac_()[:, :, None]
 
-    parts = loads.flatten(3)[:, :, :, None] * corners[:, :, None]  # (N, L, C, corner, M × h × w)
-    canvas = parts.new_zeros(*parts.shape[:-1], (height + 2) * (width + 2))
-    canvas = canvas.scatter_add_(-1, index.expand_as(parts), parts).unflatten(-1, (height + 2, width + 2))
-    here, from_left, from_above, from_both = canvas.unbind(3)
-    total = here[..., 1:-1, 1:-1] + from_left[..., 1:-1, :-2]
-    return total.add_(from_above[..., :-2, 1:-1]).add_(from_both[..., :-2, :-2])
+    canvas = loads.new_zeros(*loads.shape[:3], (height + 3) * stride)
+    for start, row in ((0, loads - below), (stride, below)):
+        to_the_right = row * right
+        canvas[..., start:].scatter_add_(-1, index, row - to_the_right)
+        canvas[..., start + 1 :].scatter_add_(-1, index, to_the_right)
+    return canvas.unflatten(-1, (height + 3, stride))[..., 1:-2, 1:-2]

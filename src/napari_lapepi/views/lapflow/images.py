@@ -16,7 +16,7 @@ PHASES = 4
 
 _LOBES = 4
 _HALO = 16
-"""Blocks by which strips overlap, which is as far as a network looks."""
+"""Blocks by which strips overlap. What lies further away has next to no effect on a network."""
 _ALIGNMENT = 4
 """Strips start at multiples of this many blocks, so that all their coarser levels are those of the whole view."""
 
@@ -157,7 +157,7 @@ def _look_up(images: Tensor, grid: Tensor) -> Tensor:
 def in_strips(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None) -> Sequence[Tensor]:
     """Call ``stage(top, *maps)`` on strips of about `pixels` of (N, ..., h, w) maps, and join what it returns."""
     height, width = maps[0].shape[-2:]
-    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 4 * _HALO)
+    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 6 * _HALO)
     if height <= rows + 2 * _HALO:
         return stage(0, *maps)
     strips = -(-height // rows)

@@ -47,11 +47,11 @@ class Pointwise(nn.Conv2d):
 class Block(nn.Module):
     """A residual 3×3 convolution, whose filters weigh more or less as the views lie."""
 
-    def __init__(self, width: int, filters: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.filters = nn.Conv2d(width, filters, 3, padding=1)
-        self.gains = nn.Linear(CONTEXT, filters)
-        self.mix = Pointwise(filters, width)
+        self.filters = nn.Conv2d(width, width, 3, padding=1)
+        self.gains = nn.Linear(CONTEXT, width)
+        self.mix = Pointwise(width, width)
         self.mix.weight.data /= 2
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
@@ -62,14 +62,14 @@ class Block(nn.Module):
 class Hourglass(nn.Module):
     """`depth` residual blocks, then as many and one more at half the resolution, then `depth` again."""
 
-    def __init__(self, width: int, filters: int, depth: int) -> None:
+    def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        inner = 3 * filters // 2
-        self.before = nn.ModuleList(Block(width, filters) for _ in range(depth))
+        inner = 3 * width // 2
+        self.before = nn.ModuleList(Block(width) for _ in range(depth))
         self.down = nn.Conv2d(width, inner, 2, 2)
-        self.within = nn.ModuleList(Block(inner, inner) for _ in range(depth + 1))
+        self.within = nn.ModuleList(Block(inner) for _ in range(depth + 1))
         self.up = Pointwise(inner, width)
-        self.after = nn.ModuleList(Block(width, filters) for _ in range(depth))
+        self.after = nn.ModuleList(Block(width) for _ in range(depth))
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
         for block in self.before:

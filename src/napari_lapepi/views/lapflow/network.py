@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from .aligner import Aligner, Alignment, Neighbours, candidates_of
-from .blender import Blend, Blender, Sources
+from .aligner import Aligner, Alignment, candidates_of
+from .blender import Blend, Blender
+from .evidence import Neighbours
 from .geometry import Geometry
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
+from .sources import Sources
 
 
 class LapFlow(nn.Module):
@@ -22,9 +24,9 @@ class LapFlow(nn.Module):
         super().__init__()
         self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
         self.aligner = Aligner(aligner_width, phases=1)
-        self.blender = Blender(blender_width, blender_width, depth=1, redrafts=False)
+        self.blender = Blender(blender_width, depth=1, redrafts=False)
         self.realigner = Aligner(aligner_width, phases=PHASES)
-        self.refiner = Blender(refiner_width, refiner_width, depth=2, redrafts=True)
+        self.refiner = Blender(refiner_width, depth=2, redrafts=True)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def analyse(

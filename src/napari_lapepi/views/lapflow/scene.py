@@ -1,25 +1,24 @@
 """One frame's measured views, from which any other view is rendered."""
 
-from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .blender import Blend, Sources
-from .geometry import LAYERS, Geometry, project
-from .images import from_blocks, oversample
+from .blender import Blend
+from .geometry import Geometry, project
+from .images import from_blocks
 from .layout import Layout
+from .measured import MeasuredViews
 from .network import LapFlow
-from .reach import measure_levels
+from .sources import Sources
 
 _CPU_PIXELS = 2**17
 """A CPU works on no more pixels at a time, since it is fastest while they fit its cache."""
-_REMEMBERED_PIXELS = 2**25
-"""The geometry of measured views is kept for this many of their pixels, at 8 bytes each."""
 _TARGETS_AT_ONCE = 1024
+"""Views are chosen for this many new ones at a time, which bounds the memory of that."""
 
 
 class Rendering(NamedTuple):
@@ -63,124 +62,80 @@ class Scene:
         refine: Literal["auto", "never", "always"] = "auto",
         pixels: int = 2**22,
     ) -> None:
+        places = np.asarray(positions, float)
+        self._layout = Layout(places[:, ::-1])
+        # The networks know level rows best, so a column of views is turned into one.
+        self._turned = self._layout.is_row and np.ptp(places[:, 0]) > np.ptp(places[:, 1])
+        if self._turned:
+            self._layout = Layout(places)
         self._network = network
         self._views = views
-        self._layout = Layout(np.asarray(positions, float)[:, ::-1])
-        self._guide = guide
         self._refines = refine == "always" or (refine == "auto" and self._layout.is_row)
         self._pixels = min(pixels, _CPU_PIXELS) if views.is_cpu else pixels
-        self._analysed: OrderedDict[int, Geometry] = OrderedDict()
-        self._oversampled: dict[int, Tensor] = {}
-        self.levels = levels or self._measure_levels()
+        self._measured = MeasuredViews(network, self._turn(views), self._layout, levels, guide, self._pixels)
+
+    @property
+    def levels(self) -> int:
+        """The pyramid's levels, given or measured."""
+        return self._measured.levels
 
     def render(self, targets: NDArray, uncertainty: bool = False) -> Rendering:
         """The views at (N, 2) positions. None depends on which others are asked for."""
-        targets = np.asarray(targets, float)[:, ::-1] / self._layout.step
-        colours, *shape = self._views.shape[1:]
-        views = self._views.new_empty(len(targets), colours, *shape)
-        doubts = self._views.new_empty(len(targets), 1, *shape) if uncertainty else None
-        batch = max(self._pixels // self._views[0].numel(), 1)
-        for first in range(0, len(targets), _TARGETS_AT_ONCE):
-            choice = self._layout.choose(targets[first : first + _TARGETS_AT_ONCE])
-            groups, group_of = np.unique(choice.blended, axis=0, return_inverse=True)
-            for group, blended in enumerate(groups):
-                members = np.flatnonzero(group_of.ravel() == group)
-                measured, fine, geometry = self._prepare(blended, choice.near[members])
-                for some in np.array_split(members, -(-len(members) // batch)):
-                    offsets = self._layout.positions[blended] - targets[first + some, None]
-                    sources = Sources(
-                        measured,
-                        fine,
-                        measured.new_ones(measured.shape[:2]),
-                        self._tensor(offsets).expand(colours, -1, -1, -1),
-                        self._tensor(choice.near[some]).expand(colours, -1, -1),
-                        self._tensor(choice.shares[some]).expand(colours, -1, -1),
-                        self._tensor(choice.bends[some]).expand(colours, -1, -1),
-                    )
-                    blend = self._blend(sources, geometry)
-                    places = self._tensor(first + some)
-                    views[places] = from_blocks(blend.view, shape).unflatten(0, (colours, -1)).transpose(0, 1)
-                    if doubts is not None:
-                        doubts[places, 0] = from_blocks(blend.uncertainty, shape).unflatten(0, (colours, -1)).mean(0)
+        places = np.asarray(targets, float) / self._layout.step
+        if not self._turned:
+            places = places[:, ::-1]
+        colours, height, width = self._views.shape[1:]
+        views = self._views.new_empty(len(places), colours, height, width)
+        doubts = self._views.new_empty(len(places), 1, height, width) if uncertainty else None
+
+        def pictures(blocks: Tensor) -> Tensor:
+            images = self._turn(from_blocks(blocks, self._turn(self._views).shape[2:]))
+            return images.unflatten(0, (colours, -1)).transpose(0, 1)
+
+        for first in range(0, len(places), _TARGETS_AT_ONCE):
+            for some, sources, geometry in self._batches(places[first : first + _TARGETS_AT_ONCE]):
+                blend = self._blend(sources, geometry)
+                indices = self._measured.tensor(first + some)
+                views[indices] = pictures(blend.view)
+                if doubts is not None:
+                    doubts[indices] = pictures(blend.uncertainty).mean(1, keepdim=True)
         return Rendering(views, doubts)
 
+    def _turn(self, images: Tensor) -> Tensor:
+        return images.mT if self._turned else images
+
+    def _batches(self, places: NDArray) -> Iterator[tuple[NDArray, Sources, Geometry]]:
+        """Places that are made from the same views: their indices, their sources, and their near views' geometry.
+
+        The colours are the scenes of the sources.
+        """
+        choice = self._layout.choose(places)
+        size = max(self._pixels // self._views[0].numel(), 1)
+        for blended in np.unique(choice.blended, axis=0):
+            members = np.flatnonzero((choice.blended == blended).all(1))
+            self._measured.analyse(np.unique(blended[choice.near[members]]))
+            plain = self._measured.plain(blended)
+            fine = self._measured.fine(blended)
+            for some in np.array_split(members, -(-len(members) // size)):
+                offsets = self._layout.positions[blended] - places[some, None]
+                parts = (np.ones(len(blended)), offsets, choice.near[some], choice.shares[some], choice.bends[some])
+                alike = (self._measured.tensor(part).expand(len(plain), *part.shape) for part in parts)
+                yield some, Sources(plain, fine, *alike), self._measured.geometry(blended[choice.near[some]].ravel())
+
     def _blend(self, sources: Sources, measured: Geometry) -> Blend:
-        """Make views whose colours are the scenes of `sources`. One geometry serves all colours."""
+        """Draft views and perhaps refine them. One geometry serves all colours."""
         colours = len(sources.views)
-        grey = Sources(*(part[:1] for part in sources))
+        one = Sources(*(part[:1] for part in sources))
 
         def for_colours(geometry: Geometry) -> Geometry:
             return Geometry(*(part.expand(colours, *part.shape).flatten(0, 1) for part in geometry))
 
-        geometry = project(measured.take(grey.near_indices()), grey.near_offsets(), grey.shares[0])
+        geometry = project(measured, one.near_offsets(), one.shares[0])
         draft = self._network.draft(sources, for_colours(geometry), self._pixels)
         if not self._refines:
             return draft
         if self.levels > 1:
-            grey = grey._replace(views=self._grey(sources.views)[None])
-            grey_draft = self._grey(draft.view.unflatten(0, (colours, -1)))
+            grey = one._replace(views=self._measured.grey(sources.views)[None])
+            grey_draft = self._measured.grey(draft.view.unflatten(0, (colours, -1)))
             geometry = self._network.realign(grey, geometry, grey_draft, self._pixels).geometry
         return self._network.refine(sources, for_colours(geometry), draft.view, self._pixels)
-
-    def _prepare(self, blended: NDArray, near: NDArray) -> tuple[Tensor, Tensor, Geometry]:
-        """These views as (colour, K, Y, X), the same oversampled, and the geometry of the `near` ones among them."""
-        self._oversampled = {view: fine for view, fine in self._oversampled.items() if view in blended}
-        for view in set(blended.tolist()) - set(self._oversampled):
-            self._oversampled[view] = oversample(self._views[view])
-        fine = torch.stack([self._oversampled[view] for view in blended], 1)
-        self._oversampled = dict(zip(blended.tolist(), fine.unbind(1), strict=True))  # one copy is enough
-
-        needed = np.unique(blended[near])
-        found = dict(zip(needed.tolist(), self._geometry(needed), strict=True))
-        stand_in = found[needed[0]]
-        parts = zip(*(found.get(view, stand_in) for view in blended), strict=True)
-        measured = self._views[self._tensor(blended)].transpose(0, 1).contiguous()
-        return measured, fine, Geometry(*(torch.cat(part) for part in parts))
-
-    def _geometry(self, views: NDArray) -> list[Geometry]:
-        """The geometry of each of these measured views, remembered or found now."""
-        area = self._views[0, 0].numel()
-        missing = np.array([view for view in views if view not in self._analysed], np.intp)
-        batch = max(self._pixels // area, 1)
-        for first in range(0, len(missing), batch):
-            some = missing[first : first + batch]
-            geometry = self._analyse(some)
-            for index, view in enumerate(some):
-                self._analysed[view] = Geometry(*(part[index : index + 1] for part in geometry))
-        for view in views:
-            self._analysed.move_to_end(view)
-        while len(self._analysed) > max(_REMEMBERED_PIXELS // area, len(views)):
-            self._analysed.popitem(last=False)
-        return [self._analysed[view] for view in views]
-
-    def _analyse(self, views: NDArray) -> Geometry:
-        if self.levels == 1:
-            blocks = self._views[0, 0, ::2, ::2].shape
-            zeros = self._views.new_zeros(len(views), LAYERS, *blocks)
-            return Geometry(zeros[:, :, None], zeros, self._views.new_zeros(len(views), 2, 2, *blocks))
-        matched = self._layout.matched(views)
-        involved = np.concatenate([views, np.setdiff1d(matched, views)])
-        grey = self._grey(self._views[self._tensor(involved)].transpose(0, 1))
-        slots = self._tensor((matched[..., None] == involved).argmax(2))
-        offsets = self._tensor(self._layout.positions[matched] - self._layout.positions[views, None])
-        found = self._network.analyse(grey, slots, offsets, grey.new_ones(slots.shape), self.levels, self._pixels)
-        return found[-1].geometry
-
-    def _measure_levels(self) -> int:
-        positions = self._layout.positions
-        central = np.linalg.norm(positions - positions.mean(0), axis=1).argmin(keepdims=True)
-        pair = np.append(central, self._layout.matched(central)[0, 0])
-        grey = self._grey(self._views[self._tensor(pair)].transpose(0, 1))
-        return measure_levels(grey, positions[pair[1]] - positions[pair[0]])
-
-    def _grey(self, images: Tensor) -> Tensor:
-        """Mix the colours along the first axis."""
-        if len(images) == 1:
-            return images[0]
-        if self._guide is None:
-            return images.mean(0)
-        return torch.tensordot(self._guide, images, 1)
-
-    def _tensor(self, values: NDArray) -> Tensor:
-        dtype = torch.float32 if values.dtype.kind == "f" else torch.int64
-        return torch.as_tensor(np.ascontiguousarray(values), dtype=dtype, device=self._views.device)

@@ -1,0 +1,105 @@
+"""A frame's measured views, and what is worked out once for each: its geometry, and its oversampled copy."""
+
+from collections import OrderedDict
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .geometry import LAYERS, Geometry
+from .images import oversample
+from .layout import Layout
+from .network import LapFlow
+from .reach import measure_levels
+
+_REMEMBERED_PIXELS = 2**24
+"""The geometry of measured views is kept for this many of their pixels, at 8 bytes each."""
+
+
+class MeasuredViews:
+    """Analyses each of (K, colour, Y, X) views when it is first needed. `Scene` describes the parameters."""
+
+    def __init__(
+        self, network: LapFlow, views: Tensor, layout: Layout, levels: int | None, guide: Tensor | None, pixels: int
+    ) -> None:
+        self._network = network
+        self._views = views
+        self._layout = layout
+        self._guide = guide
+        self._pixels = pixels
+        self._analysed: OrderedDict[int, Geometry] = OrderedDict()
+        self._oversampled: dict[int, Tensor] = {}
+        self.levels = levels or self._measure_levels()
+
+    def tensor(self, values: NDArray) -> Tensor:
+        """Numbers or indices on the views' device."""
+        dtype = torch.float32 if values.dtype.kind == "f" else torch.int64
+        return torch.as_tensor(np.ascontiguousarray(values), dtype=dtype, device=self._views.device)
+
+    def grey(self, images: Tensor) -> Tensor:
+        """Mix the colours, which are the first axis."""
+        if len(images) == 1:
+            return images[0]
+        if self._guide is None:
+            return images.mean(0)
+        return torch.tensordot(self._guide, images, 1)
+
+    def plain(self, views: NDArray) -> Tensor:
+        """(colour, N, Y, X): the views with these indices."""
+        return torch.stack([self._views[view] for view in views], 1)
+
+    def fine(self, views: NDArray) -> Tensor:
+        """(colour, N, 2 Y, 2 X): the same, oversampled. Those of the last call are used again."""
+        colours, height, width = self._views.shape[1:]
+        fine = self._views.new_empty(colours, len(views), 2 * height, 2 * width)
+        missing = []
+        for slot, view in enumerate(views):
+            if view in self._oversampled:
+                fine[:, slot] = self._oversampled[view]
+            else:
+                missing.append(slot)
+        self._oversampled = dict(zip(views, fine.unbind(1), strict=True))
+        for slots in self._batches(np.array(missing, np.intp)):
+            fine[:, self.tensor(slots)] = oversample(self.plain(views[slots]))
+        return fine
+
+    def analyse(self, views: NDArray) -> None:
+        """Have the geometry of these different views at hand, and forget the oldest of the others."""
+        for some in self._batches(views[[view not in self._analysed for view in views]]):
+            geometry = self._find_geometry(some)
+            for index, view in enumerate(some):
+                self._analysed[view] = Geometry(*(part[index] for part in geometry))
+        for view in views:
+            self._analysed.move_to_end(view)
+        while len(self._analysed) > max(_REMEMBERED_PIXELS // self._views[0, 0].numel(), len(views)):
+            self._analysed.popitem(last=False)
+
+    def geometry(self, views: NDArray) -> Geometry:
+        """The geometry of some of the views that were last analysed."""
+        return Geometry(*(torch.stack(part) for part in zip(*(self._analysed[view] for view in views), strict=True)))
+
+    def _batches(self, views: NDArray) -> list[NDArray]:
+        """A view's analysis takes about twice the memory of a new view."""
+        size = max(self._pixels // (2 * self._views[0, 0].numel()), 1)
+        return [views[first : first + size] for first in range(0, len(views), size)]
+
+    def _find_geometry(self, views: NDArray) -> Geometry:
+        if self.levels == 1:
+            blocks = self._views[0, 0, ::2, ::2].shape
+            zeros = self._views.new_zeros(len(views), LAYERS, *blocks)
+            return Geometry(zeros[:, :, None], zeros, self._views.new_zeros(len(views), 2, 2, *blocks))
+        matched = self._layout.matched(views)
+        involved = np.concatenate([views, np.setdiff1d(matched, views)])
+        grey = self.grey(self.plain(involved))
+        slots = self.tensor((matched[..., None] == involved).argmax(2))
+        offsets = self.tensor(self._layout.positions[matched] - self._layout.positions[views, None])
+        found = self._network.analyse(grey, slots, offsets, grey.new_ones(slots.shape), self.levels, self._pixels)
+        return found[-1].geometry
+
+    def _measure_levels(self) -> int:
+        """From the most central view and its nearest neighbour."""
+        positions = self._layout.positions
+        central = np.linalg.norm(positions - positions.mean(0), axis=1).argmin(keepdims=True)
+        pair = np.append(central, self._layout.matched(central)[0, 0])
+        return measure_levels(self.grey(self.plain(pair)), positions[pair[1]] - positions[pair[0]])
