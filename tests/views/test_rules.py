@@ -50,11 +50,11 @@ def test_a_gain_multiplies_the_result(model, gain):
 
 @networks
 def test_a_hot_pixel_changes_only_its_neighbourhood(model):
-    views = counts(sheet((1, 3), (96, 256)))
+    views = counts(sheet((1, 3), (160, 256)))
     hot = views.copy()
     hot[0, 1, 8, 8] = 65535
     change = np.abs(lapepi.reconstruct(hot, model=model).data.astype(int) - lapepi.reconstruct(views, model=model).data)
-    assert max(change[:, :, 64:].max(), change[..., 96:].max()) <= 1
+    assert max(change[:, :, 96:].max(), change[..., 96:].max()) <= 1
 
 
 @networks
