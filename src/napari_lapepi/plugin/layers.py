@@ -8,6 +8,7 @@ lacks has length 1. V and U count the views that were first read, so dense views
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Array
 from ..core.lightfield import LightField
@@ -88,6 +89,8 @@ def _shown_quantities(result: Result) -> list[tuple[int, bool]]:
     depths = [index for index, role in enumerate(roles) if role == "depth"]
     main = depths[-1] if depths else 0
     others = [index for index in range(len(roles)) if index != main and index not in depths]
+    if isinstance(result.data, np.ndarray):  # a flag that is never raised needs no layer
+        others = [index for index in others if roles[index] != "flag" or result.data[..., index].any()]
     return [(index, index == main) for index in [*others, main]]
 
 
@@ -145,6 +148,15 @@ def _looks(quantity: Quantity, pixels: Array) -> dict[str, Any]:
     if quantity.role == "error":
         return {"colormap": "inferno", "contrast_limits": (0, contrast_limits(values)[1])}
     if quantity.role == "depth":
-        low, high = np.nanpercentile(values, _DEPTH_PERCENTILES) if np.isfinite(values).any() else (0, 0)
-        return {"colormap": "turbo", "contrast_limits": (float(low), float(max(high, low + 1e-3))), "opacity": 0.7}
+        return {"colormap": "turbo", "contrast_limits": _depth_limits(values), "opacity": 0.7}
     return {"contrast_limits": contrast_limits(values)}
+
+
+def _depth_limits(depths: NDArray) -> tuple[float, float]:
+    """The ends of a colour scale. They are round numbers, so that the colour bar has a label at each."""
+    low, high = np.nanpercentile(depths, _DEPTH_PERCENTILES) if np.isfinite(depths).any() else (-1, 1)
+    span = max(high - low, 0.1)
+    decade = 10 ** np.floor(np.log10(span))
+    step = decade if span > 3 * decade else decade / 2
+    first = np.floor(low / step + 0.1) * step
+    return float(first), float(max(np.ceil(high / step - 0.1) * step, first + step))

@@ -20,6 +20,8 @@ _FOLLOWED: WeakSet[ViewerModel] = WeakSet()
 
 V_AXIS, U_AXIS, Z_AXIS, T_AXIS = -5, -4, -3, -6
 """Where the sliders stand among the viewer's axes."""
+_HEADROOM = 2
+"""The contrast slider goes on for this many display ranges, for the first one clips the brightest pixels."""
 
 
 class Place(NamedTuple):
@@ -76,6 +78,9 @@ def _arrived(viewer: ViewerModel, event: Any) -> None:
     others = [other for each in viewer.layers if each is not layer and (other := linked_result(each))]
     if not isinstance(layer, Image) or not layer.visible:
         return
+    if result.quantities[0].role == "light" and not result.rgb:
+        low, high = layer.contrast_limits
+        layer.contrast_limits_range = (min(low, 0), high + _HEADROOM * (high - low))
 
     if isinstance(result, LightField):
         v, u = place_in(viewer, layer)[1:3]

@@ -5,13 +5,13 @@ from napari.viewer import ViewerModel
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from ...pipeline.steps import STEPS
+from ...pipeline.steps import DEFAULT_STEP, STEPS
 from ..advice import advise
 from ..links import origin_of
 from .dense_views import DenseViewsWidget
 from .depth import DepthWidget
 from .page import Page
-from .parts import button, group, message
+from .parts import Group, button, message
 from .step import StepWidget
 from .traces import TracesWidget
 
@@ -33,13 +33,14 @@ class AnalyseWidget(Page):
         self.choice = mg.ComboBox(
             label="Make",
             choices=[(step.title, name) for name, step in STEPS.items()],
+            value=DEFAULT_STEP.name,
             tooltip="What to make of the light field",
         )
         self.choice.native.setStyleSheet("font-weight: bold")
         self._holder = QWidget()
         QVBoxLayout(self._holder).setContentsMargins(0, 0, 0, 0)
         self.choice.changed.connect(self.form_of)
-        self.lay_out(self.advice, self.enter_optics, group(self.choice), self._holder)
+        self.lay_out(self.advice, self.enter_optics, Group(self.choice), self._holder)
         self.status.visible = False
 
     def form_of(self, name: str) -> StepWidget:

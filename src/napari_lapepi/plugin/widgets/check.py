@@ -9,7 +9,7 @@ from ..layers import layers_for
 from ..links import Origin, origin_of
 from ..placing import displaced, displacement
 from ..viewer import created, look_at, place_in
-from .parts import ask_where_to_save, fold, group, message
+from .parts import Group, ask_where_to_save, fold, message
 from .step import StepWidget
 from .worker import Task
 
@@ -25,7 +25,7 @@ class CheckFold:
         self._evaluation: Evaluation | None = None
         self.start = page.action("Check my data", "Hide some measured views, rebuild them, and compare", self._check)
         self.save = page.action("Save report…", "The scores as CSV or JSON, or a picture of the errors", self._save)
-        self._contents = (message(_INTRODUCTION), group(self.start, self.save, row=True))
+        self._contents = (message(_INTRODUCTION), Group(self.start, self.save, row=True))
         self.native = fold("Check on my data", "Test these settings on your own views", *self._contents)
 
     def _check(self) -> None:

@@ -12,7 +12,7 @@ from ...core.errors import LapepiError
 from ...pipeline import Crop
 from ..links import KEY, Link, Origin, linked_result, origin_of
 from ..placing import plane_of
-from .parts import LayerBox, group
+from .parts import Group, LayerBox
 
 _FRAMES = "napari-lapepi time points"
 """Under this name the rectangle's layer holds the range of time points, so that all steps share the whole crop."""
@@ -29,10 +29,11 @@ class CropBox:
         self.on = mg.CheckBox(text="Crop", tooltip="Draw a rectangle, to try settings on a small part first")
         self.first = mg.SpinBox(label="From time point", tooltip="The crop's first time point, counted from 0")
         self.last = mg.SpinBox(label="To time point", tooltip="The crop's last time point")
-        self.frames = group(self.first, self.last)
-        self.controls = group(self.on, self.frames, labels=False)
+        self.frames = Group(self.first, self.last)
+        self.controls = Group(self.on, self.frames)
         self.on.native.clicked.connect(self._switched)
-        self.frames.changed.connect(self._keep_frames)
+        self.first.changed.connect(self._keep_frames)
+        self.last.changed.connect(self._keep_frames)
         viewer.layers.events.inserted.connect(self.refresh)
         viewer.layers.events.removed.connect(self.refresh)
 
@@ -51,9 +52,9 @@ class CropBox:
             count = result.length("T") if result else 1
             self.on.value = rectangle is not None
             self.on.enabled = result is not None
-            self.frames.visible = rectangle is not None and count > 1
+            self.frames.setVisible(rectangle is not None and count > 1)
             if rectangle is not None:
-                with self.frames.changed.blocked():
+                with self.first.changed.blocked(), self.last.changed.blocked():
                     self.first.max = self.last.max = count - 1
                     self.first.value, self.last.value = np.clip(rectangle.metadata[_FRAMES], 0, count - 1).tolist()
 

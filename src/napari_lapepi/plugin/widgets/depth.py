@@ -9,7 +9,7 @@ from napari.layers import Image, Layer
 from ...core.errors import LapepiError
 from ...depth.completion import complete_depth, with_holes
 from ..placing import plane_of
-from .parts import LayerBox, fold, group
+from .parts import Group, LayerBox, fold
 from .step import StepWidget
 from .worker import Task
 
@@ -23,7 +23,7 @@ class DepthWidget(StepWidget):
             self.viewer, _is_flat, "Depth", "Its depth, in any unit. Holes are NaN, or 0 in an integer map."
         )
         self.fill = self.action("Complete", "Add the depth layer with its holes filled", self._complete)
-        self._completion = group(self.picture, self.holes, self.fill)
+        self._completion = Group(self.picture, self.holes, self.fill)
         return (), (fold("Complete any depth map", "Fill the holes of a map from elsewhere", self._completion),)
 
     def _complete(self) -> None:

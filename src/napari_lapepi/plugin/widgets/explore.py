@@ -13,7 +13,7 @@ from ...io.display import epipolar_window, to_rgb8
 from ..links import link_of
 from ..viewer import Place, look_at, place_in
 from .page import Page
-from .parts import Picture, group
+from .parts import Group, Picture
 from .pupil_map import COLOURS, PupilMap
 from .worker import Worker
 
@@ -47,7 +47,7 @@ class ExploreWidget(Page):
                 grid.setColumnStretch(column, 1)
         for event in (viewer.dims.events.point, viewer.cursor.events.position):
             event.connect(self._follow)
-        self.lay_out(group(self.layer), self.pupil, legend, self._table)
+        self.lay_out(Group(self.layer), self.pupil, legend, self._table)
 
     def refresh(self) -> None:
         self._field = None if self.layer.value is None else self.field()

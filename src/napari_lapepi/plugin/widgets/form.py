@@ -9,7 +9,7 @@ from psygnal import Signal
 from pydantic.fields import FieldInfo
 
 from ...core.validation import Validated
-from .parts import file_field, group, path_in
+from .parts import Group, file_field, path_in
 
 _AUTOMATIC = "automatic"
 _DEVICES = ["auto", "cpu", "cuda", "mps"]
@@ -26,15 +26,15 @@ class SettingsForm:
     def __init__(self, model: type[Validated], without: Collection[str] = (), all_basic: bool = False) -> None:
         self.model = model
         self.controls: dict[str, Any] = {}
-        self.basic = group()
-        self.expert = group()
+        self.basic = Group()
+        self.expert = Group()
         for name, field in model.model_fields.items():
             if name in without:
                 continue
             control = _control(model, name)
             control.changed.connect(lambda: self.changed.emit())
             self.controls[name] = control
-            (self.basic if all_basic or _is_basic(field) else self.expert).append(control)
+            (self.basic if all_basic or _is_basic(field) else self.expert).add(control)
         self.show_values({})
 
     def __getitem__(self, name: str) -> Any:

@@ -1,6 +1,7 @@
 """Finding the lenses on a raw frame, and correcting them: a lenslet grid is nudged, Fourier lenses are dragged."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ...io.foreign import lfdisplay
 from ...io.targets import check_not_source
 from ..placing import plane_of
 from .page import Page
-from .parts import Picture, ask_for_file, ask_where_to_save, confirm, fold, group
+from .parts import Group, Picture, ask_for_file, ask_where_to_save, confirm, fold
 from .worker import Task, Worker
 
 _MOST_DOTS = 20_000
@@ -57,9 +58,10 @@ class LensesFold:
         self.load = page.action("Load…", "Load a saved calibration, or LFDisplay's", self._load)
         self.save = page.action("Save…", "Save the calibration for later frames, or for LFDisplay", self._save)
 
-        self._grid = group(self.x, self.y, self.pitch, self.rotation, self.hexagonal)
-        self._grid.changed.connect(lambda: page.guarded(self._nudged))
-        self._rows = (group(self.raw, self.find, row=True), group(self.place, self.load, self.save, row=True))
+        self._grid = Group(self.x, self.y, self.pitch, self.rotation, self.hexagonal)
+        for control in self._grid.controls:
+            control.changed.connect(lambda: page.guarded(self._nudged))
+        self._rows = (Group(self.raw, self.find, row=True), Group(self.place, self.load, self.save, row=True))
         self.nudging = fold("Nudge the lenslet grid", "Move the grid by hand", self._grid)
         self.native = fold(
             "Lenses", "For a raw frame whose lenses were not found, or wrongly", *self._rows, self.central_view
@@ -93,7 +95,9 @@ class LensesFold:
             self._page.say(f"{calibration}. Drag, add or delete the points, then press Open.")
             return
         lattice = calibration.lattice
-        with self._grid.changed.blocked():
+        with ExitStack() as quiet:
+            for control in self._grid.controls:
+                quiet.enter_context(control.changed.blocked())
             self.x.value, self.y.value = lattice.origin
             self.pitch.value = min(lattice.pitch, self.pitch.max)
             self.rotation.value = np.clip(lattice.rotation, self.rotation.min, self.rotation.max)

@@ -17,7 +17,7 @@ from ..viewer import created
 from .form import SettingsForm
 from .lenses import LensesFold
 from .page import Page
-from .parts import ask_for_folder, button, file_field, fold, group, path_in
+from .parts import Group, ask_for_folder, button, file_field, fold, path_in
 from .worker import Task
 
 _MEANINGS = [("time", "T"), ("channels", "C"), ("views", "K"), ("rows of views", "V"), ("columns of views", "U")]
@@ -39,8 +39,8 @@ class OpenWidget(Page):
         self._folder = button("Folder…", "Choose a folder", self._choose_folder)
         self.path.native.layout().addWidget(self._folder.native)
         self.axes: list[mg.ComboBox] = []
-        self._file = group(self.path)
-        self._layer = group(self.layer)
+        self._file = Group(self.path)
+        self._layer = Group(self.layer)
         self.form = SettingsForm(Hints)
         self.start = self.action("Open", "Read it as a light field", self._open)
         self.more = fold("More about the data", "For data that does not describe itself", self.form.expert)
@@ -65,7 +65,8 @@ class OpenWidget(Page):
             label = f"Axis of length {layer.level_shapes[0][number]}"
             tooltip = "What changes along this axis. Without an axis of views, each picture is a raw frame."
             self.axes.append(mg.ComboBox(label=label, choices=_MEANINGS, value=letter, tooltip=tooltip))
-        self._layer.extend(self.axes)
+        for box in self.axes:
+            self._layer.add(box)
 
         link = link_of(layer)
         if link and link.superseded:
@@ -77,8 +78,8 @@ class OpenWidget(Page):
         self._forget_tried_hints()
 
     def _show_source(self) -> None:
-        self._file.visible = self.source.value == "file"
-        self._layer.visible = self.source.value == "layer"
+        self._file.setVisible(self.source.value == "file")
+        self._layer.setVisible(self.source.value == "layer")
 
     def _choose_folder(self) -> None:
         if folder := ask_for_folder(self, "A folder of views or frames"):

@@ -15,7 +15,7 @@ from ..advice import instrument_of
 from ..placing import set_optics
 from .form import SettingsForm
 from .page import Page
-from .parts import ask_for_file, group, message
+from .parts import Group, ask_for_file, message
 
 _KINDS = {
     "lenslet": ("Lenslet microscope", Optics),
@@ -57,10 +57,10 @@ class OpticsWidget(Page):
         for form in self.forms.values():
             form.changed.connect(self._describe)
         self.lay_out(
-            group(self.layer, self.microscope, self.kind),
+            Group(self.layer, self.microscope, self.kind),
             *(form.basic for form in self.forms.values()),
             self.note,
-            group(self.load, self.forget, self.apply, row=True),
+            Group(self.load, self.forget, self.apply, row=True),
         )
         self._show_kind()
 
@@ -95,7 +95,7 @@ class OpticsWidget(Page):
 
     def _show_kind(self) -> None:
         for kind, form in self.forms.items():
-            form.basic.visible = kind == self.kind.value
+            form.basic.setVisible(kind == self.kind.value)
         self._describe()
 
     def _describe(self) -> None:

@@ -13,7 +13,7 @@ from ...core.errors import LapepiError, explain
 from ...core.lightfield import LightField
 from ..links import holds_views, linked_result, origin_of, result_of
 from ..viewer import follow, show
-from .parts import LayerBox, button, group, message
+from .parts import Group, LayerBox, button, message
 from .worker import Done, Work, Worker
 
 _BAR_STEPS = 1000
@@ -31,7 +31,7 @@ class Page(QWidget):
         self.worker = Worker(self)
         self.cancel = button("Cancel", "Stop the work. Nothing is changed.", self.worker.cancel)
         self._bar = mg.ProgressBar(tooltip="How much of the work is done")
-        self._running = group(self._bar, self.cancel, row=True)
+        self._running = Group(self._bar, self.cancel, row=True)
         self._running_on: Layer | None = None
         self._actions: list[mg.PushButton] = []
         self._contents: Sequence[Any] = ()
@@ -49,7 +49,7 @@ class Page(QWidget):
         for content in self._contents:
             column.addWidget(getattr(content, "native", content))
         column.addStretch()
-        self._running.visible = False
+        self._running.setVisible(False)
         self.layer.changed.connect(self._layer_changed)
         self.viewer.layers.events.removed.connect(self._layer_removed)
         self._layer_changed()
@@ -103,7 +103,7 @@ class Page(QWidget):
         self.say("")
         self._running_on = self.layer.value if needs_layer else None
         self._bar.native.setRange(0, 0)  # merely busy, until the work reports how far it is
-        self._running.visible = True
+        self._running.setVisible(True)
         for action in self._actions:
             action.enabled = False
         self.worker.start(work, done)
@@ -129,7 +129,7 @@ class Page(QWidget):
         self.say("Cancelled.")
 
     def _show_idle(self) -> None:
-        self._running.visible = False
+        self._running.setVisible(False)
         self._running_on = None
         for action in self._actions:
             action.enabled = True

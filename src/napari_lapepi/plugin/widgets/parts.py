@@ -10,8 +10,8 @@ from magicgui import widgets as mg
 from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPainter, QPaintEvent
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QMessageBox, QSizePolicy, QWidget
+from qtpy.QtGui import QIcon, QImage, QPainter, QPaintEvent
+from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QHBoxLayout, QLabel, QMessageBox, QSizePolicy, QWidget
 from superqt import QCollapsible
 
 
@@ -32,21 +32,48 @@ def button(text: str, tooltip: str, action: Callable[[], Any]) -> mg.PushButton:
     return result
 
 
-def group(*widgets: mg.Widget, row: bool = False, labels: bool = True) -> mg.Container:
-    """Labelled controls in a column, or buttons in a row."""
-    layout = "horizontal" if row else "vertical"
-    container: mg.Container = mg.Container(widgets=widgets, layout=layout, labels=labels and not row)
-    container.margins = (0, 0, 0, 0)
-    container.native.layout().setSpacing(3)
-    return container
+class Group(QWidget):
+    """Controls in a column with their labels lined up, or in a row. It keeps their magicgui wrappers alive."""
+
+    def __init__(self, *controls: Any, row: bool = False) -> None:
+        super().__init__()
+        self.controls: list[Any] = []
+        layout = QHBoxLayout(self) if row else QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(4)
+        if isinstance(layout, QFormLayout):
+            layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for control in controls:
+            self.add(control)
+
+    def add(self, control: Any, at: int = -1) -> None:
+        """Add a control at the end, or in a column `at` a row."""
+        self.controls.append(control)
+        layout: Any = self.layout()
+        native = getattr(control, "native", control)
+        if not isinstance(layout, QFormLayout):
+            layout.addWidget(native)
+        elif isinstance(control, Group | mg.CheckBox | mg.PushButton) or not control.label:
+            layout.insertRow(at, native)
+        else:
+            layout.insertRow(at, control.label, native)
+
+    def remove(self, control: Any) -> None:
+        """Delete a control of a column, with its label."""
+        self.controls = [other for other in self.controls if other is not control]
+        layout: Any = self.layout()
+        layout.removeRow(control.native)
 
 
 def fold(title: str, tooltip: str, *contents: mg.Widget | QWidget) -> QCollapsible:
     """Expert controls, folded away."""
-    box: Any = QCollapsible(title)
+    # The arrows are text, which takes the theme's colour.
+    box: Any = QCollapsible(f"▸ {title}", expandedIcon=QIcon(), collapsedIcon=QIcon())
+    box.toggled.connect(lambda expanded: box.setText(f"▾ {title}" if expanded else f"▸ {title}"))
     box.setDuration(0)
     box.layout().setContentsMargins(0, 0, 0, 0)
-    box.content().layout().setContentsMargins(0, 2, 0, 2)
+    box.layout().setSpacing(0)
+    box.content().layout().setContentsMargins(0, 4, 0, 4)
     box.toggleButton().setToolTip(tooltip)
     for content in contents:
         box.addWidget(getattr(content, "native", content))

@@ -11,7 +11,7 @@ from ...pipeline import Job, Outcome, run_batch
 from ...pipeline.recordings import recordings_in
 from ..links import Origin
 from .page import Page
-from .parts import ask_for_folder, ask_where_to_save, fold, group
+from .parts import Group, ask_for_folder, ask_where_to_save, fold
 from .worker import Task
 
 
@@ -29,12 +29,8 @@ class RepeatFold:
         self.failures = mg.TextEdit(tooltip="The recordings that failed, and why")
         self.failures.read_only = True
         self.failures.max_height = 110
-        self._contents = group(
-            self.cropped,
-            group(self.copy_python, self.copy_command, self.save, row=True),
-            self.batch,
-            self.failures,
-            labels=False,
+        self._contents = Group(
+            self.cropped, Group(self.copy_python, self.copy_command, self.save, row=True), self.batch, self.failures
         )
         self.native = fold("Repeat this job", "As a script, as a command, or on a folder", self._contents)
         self.failures.visible = False

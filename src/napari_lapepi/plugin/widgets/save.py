@@ -17,7 +17,7 @@ from ...io.writing import ExportLayout
 from ..links import link_of, linked_result, result_of
 from ..viewer import T_AXIS
 from .page import Page
-from .parts import ask_where_to_save, group
+from .parts import Group, ask_where_to_save
 from .worker import Task
 
 
@@ -57,7 +57,7 @@ class SaveWidget(Page):
         self.figure = self.action(
             "Save a figure…", "Projections, colour-coded depth or traces, with a scale bar", self._save_figure
         )
-        self.lay_out(group(self.layer, self.format), group(self.start, self.figure, row=True))
+        self.lay_out(Group(self.layer, self.format), Group(self.start, self.figure, row=True))
 
     def accepts(self, layer: Layer) -> bool:
         return linked_result(layer) is not None

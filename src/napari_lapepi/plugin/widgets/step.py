@@ -20,7 +20,7 @@ from ..viewer import created, show
 from .crop import CropBox
 from .form import SettingsForm
 from .page import Page
-from .parts import fold, group
+from .parts import Group, fold
 from .repeat import RepeatFold
 from .worker import Task
 
@@ -39,13 +39,13 @@ class StepWidget(Page):
         self._trial: list[Layer] = []
         self._preview: list[Layer] = []
         self.form = SettingsForm(step.settings)
-        self.form.basic.insert(0, self.layer)
+        self.form.basic.add(self.layer, at=0)
         self.lazy = mg.CheckBox(
             text="Compute as I look",
             tooltip="Add the layer at once, and compute what the sliders show. Too large a result always does this.",
         )
         if step.gives != "a table":
-            self.form.expert.append(self.lazy)
+            self.form.expert.add(self.lazy)
         self.expert = fold("Expert settings", "The defaults need no tuning", self.form.expert)
         self.crop = CropBox(viewer, self.layer)
         self.try_crop = self.action("Try on the crop", "Compute only the crop", lambda: self._start(self.crop.crop()))
@@ -56,7 +56,7 @@ class StepWidget(Page):
         self.worker.reported.connect(self._show_preview)
         self.worker.idle.connect(self._remove_preview)
         above, below = self.extras()
-        buttons = group(self.try_crop, self.start, row=True)
+        buttons = Group(self.try_crop, self.start, row=True)
         self.lay_out(self.form.basic, *above, self.crop.controls, buttons, below=(self.expert, *below, self.repeat))
         self._offer_crop(self.crop.on.value)
 
@@ -73,6 +73,7 @@ class StepWidget(Page):
         field = linked_result(self.layer.value)
         self.lazy.value = field is not None and field.length("T") > _LONG and self.step.gives != "a table"
         self.crop.refresh()
+        self.say(" ".join(field.notes) if field else "")
 
     def showEvent(self, event: Any) -> None:
         self.crop.refresh()  # another step's form may have changed the time points

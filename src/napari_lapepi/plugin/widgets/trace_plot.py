@@ -85,7 +85,7 @@ class TracePlot(QWidget):
         if not traces.length("N"):
             self._say("No active cell was found.")
         elif point is not None and cell is None:
-            self._say("This cell is new or has moved: tick Use my cells, and run Traces again.")
+            self._say("This cell is new or has moved: tick Use my cells, and run again.")
         else:
             self._worker.start(lambda task: _trace_of(traces, cell), lambda trace: self._plot(layer, *trace))
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...core.errors import LapepiError
 from ...core.result import Result
 from ..placing import displacement
-from .parts import LayerBox, group
+from .parts import Group, LayerBox
 from .step import StepWidget
 
 
@@ -25,9 +25,9 @@ class TracesWidget(StepWidget):
         self.cells = LayerBox(
             self.viewer, _marks_cells, "Cells", "Points that you have added, moved or deleted, or labels of the volume"
         )
-        self._cells = group(self.cells)
-        self._cells.visible = False
-        self.own_cells.changed.connect(lambda own: self._cells.native.setVisible(own))
+        self._cells = Group(self.cells)
+        self._cells.setVisible(False)
+        self.own_cells.changed.connect(lambda own: self._cells.setVisible(own))
         return (self.own_cells, self._cells), ()
 
     def settings(self) -> Any:
