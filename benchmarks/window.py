@@ -13,8 +13,7 @@ from unittest.mock import patch
 import napari
 import numpy as np
 import tifffile
-from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import QEventLoop, QThreadPool, QTimer
 
 from napari_lapepi.pipeline.steps import STEPS
 from napari_lapepi.simulation.recording import WATER_20X, simulate_recording
@@ -23,7 +22,7 @@ SIZES = {
     "small": {"cells": 20, "frames": 60, "views": 7, "shape": (32, 40)},
     "large": {"cells": 300, "frames": 60, "views": 15, "shape": (84, 108)},  # 2 megapixels
 }
-TICK_MS = 5
+TICK_MS = 20
 
 
 class Stopwatch:
@@ -39,20 +38,18 @@ class Stopwatch:
     def measure(self, name: str, click: Callable[[], object]) -> None:
         self._ticks = [time.perf_counter()]
         click()
-        while True:
+        quiet = 0
+        while quiet < 2:  # once more after the work has ended, for its result to be shown
             loop = QEventLoop()
-            QTimer.singleShot(4 * TICK_MS, loop.quit)
+            QTimer.singleShot(TICK_MS, loop.quit)
             loop.exec()
-            if not self._busy():
-                break
+            quiet = 0 if self._busy() else quiet + 1
         ticks = [*self._ticks, time.perf_counter()]
         print(f"| {name} | {ticks[-1] - ticks[0]:.2f} | {np.diff(ticks).max():.2f} |")
 
     def _busy(self) -> bool:
-        from napari_lapepi.plugin.widgets.worker import Worker  # not before the panel's first appearance is timed
-
-        workers = [worker for window in QApplication.topLevelWidgets() for worker in window.findChildren(Worker)]
-        return any(worker.busy for worker in workers) or not all(layer.loaded for layer in self._viewer.layers)
+        working = QThreadPool.globalInstance().activeThreadCount() > 0
+        return working or not all(layer.loaded for layer in self._viewer.layers)
 
 
 def write_recording(path: Path, size: str) -> None:

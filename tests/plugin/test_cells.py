@@ -63,7 +63,7 @@ def test_cells_keep_their_traces_when_others_are_deleted_or_added(viewer, user, 
     assert user.panel.plot.caption.startswith("Cell 3,")
     cells.add([5, 10, 10])
     user.settle()
-    assert "run Traces again" in user.panel.plot.caption
+    assert "run again" in user.panel.plot.caption
 
 
 def test_in_a_volume_a_cell_shows_in_the_planes_that_cut_it(viewer, views, traces):

@@ -41,7 +41,7 @@ def test_all_our_layers_share_the_sliders_and_the_units(viewer):
     assert viewer.dims.nsteps[:4] == (2, 5, 5, 3)
     assert [f"{unit:~}" for unit in viewer.layers.extent.units] == ["s", "px", "px", "µm", "µm", "µm"]
     viewer.dims.set_point([0, 1, 2, 3], [0.5, 2, 3, 5])
-    assert viewer.dims.axis_labels == ("T 0.50 s", "V 2", "U 3", "Z 5 µm", "Y", "X")
+    assert viewer.dims.axis_labels == ("T 0.50 s", "V 2", "U 3", "Z \N{FIGURE SPACE}5 µm", "Y", "X")
     assert all(shown(layer) is not None for layer in viewer.layers if layer.visible)
     np.testing.assert_array_equal(shown(viewer.layers["beads focal stack channel 1"]), stack.data[1, 1, 2])
 

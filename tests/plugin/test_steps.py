@@ -55,7 +55,8 @@ def toy(monkeypatch):
 def test_a_new_step_gets_its_form(toy, viewer, user, source):
     step = user["toy"]
     assert step.form["gain"].tooltip == "What to multiply by."
-    assert [control.name for control in step.form.basic.controls][0] == "gain"
+    assert step.form["gain"] in step.form.basic.controls
+    assert step.form["sizes"] in step.form.expert.controls
     user.fill(step.form, gain=-1)
     user.press(step.start)
     assert "gain" in step.status.value

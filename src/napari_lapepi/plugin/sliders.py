@@ -20,14 +20,26 @@ def label_sliders(viewer: ViewerModel) -> None:
         having = [result for result in results if varies_along(result, letter)]
         if having and axis in dims.not_displayed and dims.nsteps[axis] > 1:
             unit = having[-1].axis(letter).unit.replace("views", "")
-            labels[axis] = f"{letter} {_rounded(dims.point[axis], dims.range[axis].step)} {unit}".strip()
+            labels[axis] = f"{letter} {_coordinate(dims.point[axis], *dims.range[axis])} {unit}".strip()
     dims.axis_labels = tuple(labels)
 
 
-def _rounded(value: float, step: float) -> str:
-    """With enough decimals to tell neighbouring steps apart."""
-    decimals = 0 if float(step).is_integer() and float(value).is_integer() else 1 - int(np.floor(np.log10(step)))
-    return f"{value:z.{max(decimals, 0)}f}"
+def _coordinate(value: float, start: float, stop: float, step: float) -> str:
+    """With enough decimals to tell neighbouring steps apart, and equally wide all along the slider."""
+    whole = float(start).is_integer() and float(step).is_integer()
+    decimals = 0 if whole else max(1 - int(np.floor(np.log10(step))), 0)
+    width = max(len(f"{end:.{decimals}f}") for end in (start, stop))
+    return f"{value:z.{decimals}f}".rjust(width, "\N{FIGURE SPACE}")
+
+
+def make_room_for_labels(viewer: ViewerModel) -> None:
+    """napari measures the sliders' labels only when the order of the axes changes. So say that it has."""
+    dims = viewer.dims
+    focused = dims.last_used
+    label_sliders(viewer)
+    with dims.events.order.blocker(viewer.fit_to_view):
+        dims.events.order(value=dims.order)
+    dims.last_used = focused
 
 
 def narrow_sliders(viewer: ViewerModel) -> None:

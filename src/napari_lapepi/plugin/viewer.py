@@ -14,7 +14,7 @@ from ..core.lightfield import LightField
 from .cells import holds_cells
 from .layers import LayerData, typical_view
 from .links import linked_result, varies_along
-from .sliders import label_sliders, narrow_sliders, stretch, thicken_slice
+from .sliders import label_sliders, make_room_for_labels, narrow_sliders, stretch, thicken_slice
 
 _FOLLOWED: WeakSet[ViewerModel] = WeakSet()
 
@@ -98,7 +98,7 @@ def _arrived(viewer: ViewerModel, event: Any) -> None:
         layer.name_overlay.color = "white" if viewer.theme == "dark" else "black"
         layer.name_overlay.visible = True
         layer.colorbar.visible = True
-    label_sliders(viewer)
+    make_room_for_labels(viewer)
 
 
 def _left(viewer: ViewerModel, event: Any) -> None:

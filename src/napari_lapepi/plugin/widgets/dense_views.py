@@ -7,7 +7,7 @@ from typing import Any
 from ...compute.devices import choose_device
 from ...compute.memory import fits_in_memory
 from ...core.errors import LapepiError, explain
-from ...views import Plan
+from ...views import Plan, Settings
 from ..links import link_of
 from ..viewer import place_in
 from .check import CheckFold
@@ -30,6 +30,7 @@ class DenseViewsWidget(StepWidget):
             "Pyramid and spectrum", "See what the pyramid settings do", self.levels, self.spectrum, self.caption
         )
         self._estimator = Worker(self)
+        self._estimated: tuple[str, Settings] | None = None
         self._illustrator = Worker(self)
         self._illustrator.failed.connect(self.caption.native.setText)
         self.form.changed.connect(self._describe)
@@ -57,6 +58,9 @@ class DenseViewsWidget(StepWidget):
             self.size_line.value = "" if self.layer.value is None else explain(error)
             return
         size = str(plan) if fits_in_memory(plan.nbytes) else f"{plan}, computed as you look"
+        self._illustrate()
+        if self._estimated == (size, plan.settings) and self.size_line.value.startswith(size):
+            return
         self.size_line.value = size
 
         def estimate(task: Task) -> float:
@@ -67,11 +71,11 @@ class DenseViewsWidget(StepWidget):
 
         def show(seconds: float) -> None:
             if self.size_line.value == size:
+                self._estimated = (size, plan.settings)
                 self.size_line.value = f"{size}, about {_duration(seconds)}"
 
         if self.isVisible() and not self.worker.busy:
             self._estimator.start(estimate, show)
-        self._illustrate()
 
     def _illustrate(self, event: Any = None) -> None:
         with suppress(LapepiError, RuntimeError):  # the size line has the reason, or the widget is closed

@@ -16,8 +16,6 @@ from ..viewer import follow, show
 from .parts import Group, LayerBox, button, message
 from .worker import Done, Work, Worker
 
-_BAR_STEPS = 1000
-
 
 class Page(QWidget):
     """The base of our widgets. A subclass makes its controls, and ends its constructor with `lay_out`."""
@@ -30,7 +28,7 @@ class Page(QWidget):
         self.status = message()
         self.worker = Worker(self)
         self.cancel = button("Cancel", "Stop the work. Nothing is changed.", self.worker.cancel)
-        self._bar = mg.ProgressBar(tooltip="How much of the work is done")
+        self._bar = mg.ProgressBar(max=100, tooltip="How much of the work is done")
         self._running = Group(self._bar, self.cancel, row=True)
         self._running_on: Layer | None = None
         self._actions: list[mg.PushButton] = []
@@ -102,7 +100,9 @@ class Page(QWidget):
             return
         self.say("")
         self._running_on = self.layer.value if needs_layer else None
-        self._bar.native.setRange(0, 0)  # merely busy, until the work reports how far it is
+        # Not Qt's animated bar: on two cores, redrawing the window for it slows the work several times.
+        self._bar.value = 0
+        self._bar.native.setFormat("Working…")
         self._running.setVisible(True)
         for action in self._actions:
             action.enabled = False
@@ -122,8 +122,8 @@ class Page(QWidget):
             self.worker.cancel()
 
     def _show_progress(self, share: float) -> None:
-        self._bar.native.setRange(0, _BAR_STEPS)
-        self._bar.native.setValue(round(_BAR_STEPS * share))
+        self._bar.native.setFormat("%p%")
+        self._bar.value = round(100 * share)
 
     def _show_cancelled(self) -> None:
         self.say("Cancelled.")

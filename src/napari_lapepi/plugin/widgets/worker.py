@@ -10,7 +10,7 @@ from superqt.utils import create_worker
 
 from ...core.errors import Cancelled, explain
 
-_POLL_MS = 50
+_POLL_MS = 100
 """Progress and news are collected this often, however fast the work reports them."""
 
 
