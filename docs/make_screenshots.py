@@ -23,14 +23,14 @@ _, panel = viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
 
 def settle():
     """Wait until all work has ended and the window has been drawn."""
-    quiet = time.monotonic()
-    while time.monotonic() - quiet < 0.5:
+    quiet_rounds = 0
+    while quiet_rounds < 15:  # a change of layout climbs one level of widgets in each round
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        time.sleep(0.02)
+        time.sleep(0.04)
         loading = not all(layer.loaded for layer in viewer.layers)
-        if loading or any(worker.busy for worker in panel.findChildren(Worker)):
-            quiet = time.monotonic()
+        working = any(worker.busy for worker in panel.findChildren(Worker))
+        quiet_rounds = 0 if loading or working else quiet_rounds + 1
 
 
 def press(button):

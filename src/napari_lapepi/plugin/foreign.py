@@ -16,7 +16,7 @@ from ..pipeline import Job
 from .layers import layers_for
 from .links import KEY, Link, Origin, link_of
 from .placing import Plane, displaced, own_plane, pixel_width, plane, plane_of, rescale
-from .viewer import created, show
+from .viewer import created, show, zoom_to
 
 _USUAL_AXES = ("", "T", "VU", "TVU", "TCVU")
 """The axes in front of Y and X, by their number, where a layer does not name them."""
@@ -130,5 +130,5 @@ def supersede(viewer: ViewerModel, source: Image, layers: list[Layer], ratio: fl
             layer.visible = False
             rescale(layer, ratio * (_in_unit(layer.units[-1], "um") or 1), link.result)
     show(viewer, layers)
-    viewer.fit_to_view(layers=layers)
+    zoom_to(viewer, layers[-1])
     return layers

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Array
 from ..core.lightfield import LightField
 from ..core.result import Quantity, Result
 from ..io.display import contrast_limits
@@ -24,6 +23,8 @@ EVERYWHERE = 1e7
 """With this scale on an axis of length 1, a layer shows wherever that axis's slider stands."""
 
 _TINTS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+_CONTRAST_PLANES = 32
+"""A stack's contrast is set from at most so many planes, since a lazy one has to compute them."""
 _DEPTH_PERCENTILES = (2, 98)
 """The ends of a depth map's colour scale, so that a few outliers do not flatten it."""
 
@@ -122,12 +123,17 @@ def _name(result: Result, quantity: Quantity, channel: int) -> str:
     return " ".join(words)
 
 
-def _typical_pixels(result: Result, chosen: dict[str, int]) -> Array:
+def _typical_pixels(result: Result, chosen: dict[str, int]) -> NDArray:
     """The pixels that set the contrast: the first time point and, of views, one that is lit."""
     chosen = chosen | {"T": 0}
     if isinstance(result, LightField):
         chosen |= dict(zip("VU", typical_view(result), strict=True))
-    return result.data[tuple(chosen.get(axis, slice(None)) for axis in result.axes)]
+    planes = slice(None, None, 1 + result.length("Z") // _CONTRAST_PLANES)
+    cuts = tuple(chosen.get(axis, planes if axis == "Z" else slice(None)) for axis in result.axes)
+    pixels = np.asarray(result.data[cuts])
+    if "Z" in result.axes:  # most voxels are empty, and would make the rest burn out
+        return np.stack([pixels.min(0), pixels.max(0)])
+    return pixels
 
 
 def typical_view(field: LightField) -> tuple[int, int]:
@@ -140,11 +146,10 @@ def typical_view(field: LightField) -> tuple[int, int]:
     return int(v), int(u)
 
 
-def _looks(quantity: Quantity, pixels: Array) -> dict[str, Any]:
+def _looks(quantity: Quantity, values: NDArray) -> dict[str, Any]:
     """The colours that suit a quantity."""
     if quantity.role in ("share", "flag"):
         return {"contrast_limits": (0, 1)}
-    values = np.asarray(pixels)
     if quantity.role == "error":
         return {"colormap": "inferno", "contrast_limits": (0, contrast_limits(values)[1])}
     if quantity.role == "depth":

@@ -16,6 +16,7 @@ from ..core.optics import AnyOptics
 from ..core.result import Result
 from .layers import LayerData, placement_of
 from .links import KEY, link_of, linked_result
+from .viewer import zoom_to
 
 Plane = NDArray[np.float64]
 
@@ -94,4 +95,4 @@ def set_optics(viewer: ViewerModel, layer: Layer, optics: AnyOptics) -> None:
             other.metadata[KEY] = replace(its, result=result, origin=replace(its.origin, job=job))
         rescale(other, ratio, field)
     viewer.canvas.overlays.scale_bar.visible = True
-    viewer.fit_to_view()
+    zoom_to(viewer, layer)

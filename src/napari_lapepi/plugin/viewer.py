@@ -20,6 +20,8 @@ _FOLLOWED: WeakSet[ViewerModel] = WeakSet()
 
 V_AXIS, U_AXIS, Z_AXIS, T_AXIS = -5, -4, -3, -6
 """Where the sliders stand among the viewer's axes."""
+_FILL = 0.95
+"""The share of the canvas that a layer is zoomed to."""
 _HEADROOM = 2
 """The contrast slider goes on for this many display ranges, for the first one clips the brightest pixels."""
 
@@ -57,8 +59,8 @@ def follow(viewer: ViewerModel) -> None:
     _FOLLOWED.add(viewer)
     viewer.layers.events.inserted.connect(partial(_arrived, viewer))
     viewer.layers.events.removed.connect(partial(_left, viewer))
-    for event in (viewer.dims.events.ndisplay, viewer.dims.events.order):
-        event.connect(lambda event: _stretch_all(viewer))
+    viewer.dims.events.ndisplay.connect(lambda event: make_room_for_labels(viewer))  # announces an order, too
+    viewer.dims.events.order.connect(lambda event: _stretch_all(viewer))
     for event in (viewer.dims.events.point, viewer.dims.events.axis_labels, viewer.dims.events.range):
         event.connect(lambda event: label_sliders(viewer))
     viewer.dims.events.range.connect(lambda event: narrow_sliders(viewer))
@@ -134,6 +136,15 @@ def _slice_in_background(viewer: ViewerModel, layers: Sequence[Layer]) -> None:
 def _unwrapped(viewer: Any) -> Any:
     """napari hands widgets a proxy of the viewer."""
     return getattr(viewer, "__wrapped__", viewer)
+
+
+def zoom_to(viewer: ViewerModel, layer: Layer) -> None:
+    """Fill the canvas with one layer. napari's own function fails for one with fewer axes than the viewer."""
+    viewer.dims.ndisplay = 2
+    corners = layer.extent.world[:, -2:]
+    size = np.ptp(corners, axis=0) + layer.extent.step[-2:]
+    viewer.scene.camera.center = (0, *corners.mean(0))
+    viewer.scene.camera.zoom = _FILL * float(np.min(viewer.canvas.size / size))
 
 
 def look_at(viewer: ViewerModel, layer: Layer, v: int, u: int) -> None:

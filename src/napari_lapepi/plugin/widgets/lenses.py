@@ -16,6 +16,7 @@ from ...calibration.lenslets.calibration import Calibration
 from ...calibration.lenslets.sampling import MAX_VIEWS_ACROSS, lenslet_sampling
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice
+from ...core.lightfield import LightField
 from ...io import Hints, calibrations
 from ...io.calibrating import calibrate_frame
 from ...io.display import contrast_limits, to_rgb8
@@ -75,7 +76,8 @@ class LensesFold:
             return {}
         if isinstance(self._calibration, Calibration):
             return {"calibration": self._calibration}
-        return {"centres": self.dots.data.tolist()}
+        # A calibration beside the centres keeps its white frame, its optics and the size of its discs.
+        return {"centres": self.dots.data.tolist(), "calibration": self._calibration}
 
     def forget(self) -> None:
         """Remove what belonged to the previous frame."""
@@ -105,6 +107,11 @@ class LensesFold:
         self._shape = (self.pitch.value, self.rotation.value, self.hexagonal.value)
         self._draw_grid(lattice)
         self._page.say(f"A {calibration}. A dot should sit in every disc. Then press Open.")
+
+    def show_lenses_of(self, field: LightField) -> None:
+        """Draw the lenses that a light field was cut with, if it was."""
+        if isinstance(field.calibration, Calibration | FourierCalibration):
+            self.show_calibration(field.calibration.updated(optics=field.optics))
 
     def _raw_layer(self) -> Image:
         if self._page.layer.value is None:
@@ -191,7 +198,7 @@ class LensesFold:
         calibration = self._calibration
         if not isinstance(calibration, Calibration):
             found = dict(calibration or {"frame_shape": self._frame().shape[:2]})
-            calibration = FourierCalibration(**(found | self.hints()))
+            calibration = FourierCalibration(**(found | {"centres": self.hints()["centres"]}))
         calibration = calibration.updated(white=hints.white or calibration.white, dark=hints.dark or calibration.dark)
         if hints.optics:
             calibration = calibration.updated(optics=io.read_optics(hints.optics))

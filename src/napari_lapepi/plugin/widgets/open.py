@@ -1,6 +1,5 @@
 """Opening a file, a folder or another layer as a light field, with hints for what it does not say itself."""
 
-from pathlib import Path
 from typing import Any
 
 from magicgui import widgets as mg
@@ -8,12 +7,15 @@ from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
 
 from ...core.errors import LapepiError
+from ...core.lightfield import LightField
 from ...io import Hints
 from ...io.reading import locate
+from ...pipeline import Job
+from ...simulation.specimens import SAMPLE_PREFIX
 from ..foreign import Pictures, likely_axes, origin_for, supersede
-from ..links import KEY, Link, Origin, holds_plain_pictures, holds_views, link_of, origin_of
+from ..links import KEY, Link, Origin, holds_plain_pictures, holds_views, link_of, linked_result, origin_of
 from ..reader import open_layers
-from ..viewer import created
+from ..viewer import created, zoom_to
 from .form import SettingsForm
 from .lenses import LensesFold
 from .page import Page
@@ -102,28 +104,36 @@ class OpenWidget(Page):
         self.say("")
 
     def _show_raw(self) -> None:
-        """Add one frame of the chosen file, or else of the file that was opened last."""
-        origins = [origin_of(layer) for layer in self.viewer.layers if holds_views(layer)]
-        path = path_in(self.path) or next((origin.source for origin in reversed(origins) if origin.source), None)
-        if path is None:
+        """Add one frame of the chosen file or else of the one that was opened last, with the lenses that it got."""
+        origin = Origin()
+        field = None
+        if path := path_in(self.path):
+            origin = Origin(str(path.absolute()), Job(read=self.form.settings()))
+        else:
+            for layer in self.viewer.layers:
+                if holds_views(layer) and origin_of(layer).source:
+                    origin = origin_of(layer)
+                    field = linked_result(layer)
+        source = origin.source
+        if source is None or source.startswith(SAMPLE_PREFIX):
             raise LapepiError("No file is chosen: choose the raw frame's file first.")
-        hints = self.form.settings()
-        # Any units will do that do not clash with those on the screen.
-        units = (self.viewer.layers.units or ("pixel",) * 2)[-2:]
+        units = (self.viewer.layers.units or ("pixel",) * 2)[-2:]  # any that do not clash with those on the screen
 
-        def work(task: Task) -> list[Layer]:
-            stack = locate(path, hints).stack
+        def work(task: Task) -> Image:
+            stack = locate(source, origin.job.read).stack
             frame = stack.plane(stack.frames // 2, 0, 0)
-            link = Link(Origin(str(Path(path).absolute())), data=frame)
-            return [
-                Image(frame, name=f"{stack.name} raw frame", rgb=frame.ndim == 3, units=units, metadata={KEY: link})
-            ]
+            metadata = {KEY: Link(Origin(source), data=frame)}
+            return Image(frame, name=f"{stack.name} raw frame", rgb=frame.ndim == 3, units=units, metadata=metadata)
 
-        def done(layers: list[Layer]) -> None:
+        def done(raw: Image) -> None:
             for other in self.viewer.layers:
                 other.visible = False
-            self.add(layers)
-            self.viewer.fit_to_view(layers=layers)
+            self.add([raw])
+            zoom_to(self.viewer, raw)
+            self.form.show_values(dict(origin.job.read))
+            self._tried = self._chosen()
+            if isinstance(field, LightField):
+                self.lenses.show_lenses_of(field)
 
         self.run(work, done, needs_layer=False)
 
@@ -152,7 +162,7 @@ class OpenWidget(Page):
                 self._start_afresh()
                 self.path.line_edit.value = ""
             self.add(layers, notes)
-            self.viewer.fit_to_view(layers=layers)
+            zoom_to(self.viewer, layers[-1])
 
         self.run(work, done, needs_layer=False)
 

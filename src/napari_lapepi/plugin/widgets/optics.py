@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QComboBox
 
 from ... import io
 from ...core.errors import LapepiError
+from ...core.lightfield import LightField
 from ...core.optics import AnyOptics, CameraOptics, FourierOptics, Optics
 from .. import microscopes
 from ..advice import instrument_of
@@ -122,7 +123,7 @@ class OpticsWidget(Page):
         optics = self.forms[self.kind.value].settings()
         name = self.microscope.native.currentText().strip()
         if self.layer.value is not None or not name:
-            self.field()  # says so if there is none
+            _check_kind(self.field(), optics)
             set_optics(self.viewer, self.layer.value, optics)
             self.say(f"{self.layer.value.name} has these optics now.")
         if name:
@@ -132,3 +133,13 @@ class OpticsWidget(Page):
             self.say(f"{self.status.value} They are remembered as {name}.".strip())
         if self.layer.value is not None:
             self.applied.emit()
+
+
+def _check_kind(field: LightField, optics: AnyOptics) -> None:
+    """The formulas of one kind of microscope give wrong micrometres for the other."""
+    read_as = getattr(field.calibration, "kind", "cameras")
+    if read_as != "cameras" and optics.kind != read_as:
+        raise LapepiError(
+            f"{field.name} was read as the frame of a {_KINDS[read_as][0]}: choose that kind, "
+            "or open it again with its layout or lenslet pitch under More about the data."
+        )

@@ -4,7 +4,6 @@ import numpy as np
 from qtpy.QtCore import QPointF, Qt, Signal
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qtpy.QtWidgets import QWidget
-from scipy.spatial import KDTree
 
 from ...core.lightfield import LightField
 
@@ -34,6 +33,8 @@ class PupilMap(QWidget):
         """Draw a light field's views, or nothing."""
         self.states = field.states if field else np.empty((0, 0), str)
         if field:
+            from scipy.spatial import KDTree  # slow to import
+
             # Only a square grid's dark views were recorded. Those of other layouts are empty cells of the storage.
             basis = np.array(field.geometry.basis or np.eye(2))
             square = field.geometry.places is None and abs(basis[0] @ basis[1]) < 0.1
