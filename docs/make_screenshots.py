@@ -11,6 +11,8 @@ from PIL import Image
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
+from napari_lapepi import save_figure
+from napari_lapepi.pipeline.demo import run_demo
 from napari_lapepi.plugin import microscopes
 from napari_lapepi.plugin.widgets.worker import Worker
 
@@ -68,6 +70,7 @@ def cell():
     viewer.open_sample("napari-lapepi", "cell")
     step = panel.offer("reconstruct")
     press(step.start)
+    shoot("reconstruct")
     step.pyramid.expand(animate=False)
     shoot("pyramid")
     step.pyramid.collapse(animate=False)
@@ -91,8 +94,17 @@ def raw_frame():
     shoot("calibrate")
 
 
+def overview(scratch):
+    demo = run_demo()
+    figure = save_figure([demo.raw_frame, demo.dense, demo.volume, demo.traces], Path(scratch, "overview.png"))
+    picture = Image.open(figure).convert("RGB")
+    picture.thumbnail((1800, 1800))
+    picture.save(FOLDER / "overview.webp", quality=85)
+
+
 with TemporaryDirectory() as config, patch.object(microscopes, "store", lambda: Path(config, "microscopes.json")):
     for session in (neurons, cell, raw_frame):
         session()
         viewer.layers.clear()
+    overview(config)
 viewer.close()

@@ -14,6 +14,7 @@ from napari_lapepi.pipeline.steps import STEPS
 from napari_lapepi.plugin import add_to_viewer, light_field_of
 from napari_lapepi.plugin.links import result_of
 from napari_lapepi.simulation.recording import WATER_20X, simulate_recording
+from napari_lapepi.simulation.specimens import lenslet_frame
 
 FOURIER = lapepi.FourierOptics(
     pitch=1000,
@@ -57,10 +58,16 @@ def hexagonal_frame(beads):
 def test_from_a_raw_lenslet_recording_to_a_volume_traces_and_a_figure(window, user_at_window):
     user = user_at_window
     truth = simulate_recording(cells=5, frames=60, shape=(20, 24), depth=30)
-    frames = truth.field.data.transpose(0, 3, 1, 4, 2).reshape(60, 140, 168)
-    tifffile.imwrite("raw.tif", frames, imagej=True, metadata={"axes": "TYX", "finterval": 0.1})
-    window.open("raw.tif", plugin="napari-lapepi")
-    assert "lenslet microscope" in user["Analyse"].advice.value
+    lattice = lapepi.Lattice.regular((115.2, 96.1), 9.2)
+    frames = np.stack([lenslet_frame(lattice, (185, 222), views - 100.0, fill=1) for views in truth.field.data])
+    metadata = {"axes": "TYX", "finterval": 0.1}
+    tifffile.imwrite("raw.tif", np.rint(frames + 100).astype(np.uint16), imagej=True, metadata=metadata)
+    tifffile.imwrite("white.tif", 1000 * lenslet_frame(lattice, (185, 222), fill=1))
+    page = user["Open"]
+    page.path.value = "raw.tif"
+    user.fill(page.form, white="white.tif")
+    user.press(page.start)
+    assert "lenslet microscope" in user["Analyse"].advice.value, page.status.value
     enter_optics(user, WATER_20X)
 
     assert user["Analyse"].choice.current_choice == "Volume"
@@ -166,7 +173,7 @@ def test_every_page_fits_a_small_screen_and_every_control_has_a_tooltip(window, 
     add_to_viewer(window, lapepi.LightField(counts(sheet())))
     for name in ("Open", "Optics", "Explore", "Save", *STEPS):
         page = user[name]
-        qtbot.wait(30)
+        qtbot.wait(100)
         area = user.panel.tabs.currentWidget()
         assert not area.verticalScrollBar().maximum(), name
         assert area.widget().minimumSizeHint().width() <= area.viewport().width(), name

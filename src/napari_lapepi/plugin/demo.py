@@ -6,34 +6,38 @@ from numpy.typing import NDArray
 
 from ..core.lightfield import LightField
 from ..core.result import Result
+from ..simulation.specimens import SAMPLE_PREFIX
 from .foreign import on_frame
 from .layers import layers_for
 from .links import KEY, Link, Origin
-from .placing import own_plane
+from .placing import displaced, own_plane, plane
 from .viewer import created
 from .viewer import show as show_layers
 
 
-def window(raw_frame: NDArray, field: LightField, *results: Result) -> napari.Viewer:
-    """A viewer with a raw frame, its views, and what was made of them, side by side."""
+def demo_window(
+    raw_frame: NDArray, field: LightField, dense: LightField, volume: Result, traces: Result
+) -> napari.Viewer:
+    """A sample's raw frame and its dense views, side by side above its volume with the cells in it."""
     viewer = napari.Viewer(title="napari-lapepi demo")
-    origin = Origin()
-    frame = own_plane(field) @ np.linalg.inv(on_frame(field, raw_frame.shape[:2]))
-    viewer.add_image(
-        raw_frame,
-        name="raw frame",
-        scale=frame.diagonal()[:2],
-        translate=frame[:2, 2],
-        units=["um" if field.pixel_size else "pixel"] * 2,
-        metadata={KEY: Link(origin)},
-    )
-    for result in (field, *results):
-        show_layers(viewer, created(layers_for(result, origin)))
+    sample = Origin(SAMPLE_PREFIX + field.name)
+    made = Origin(specimen=sample.specimen)
+    height, width = 1.05 * field.axis("X").step * np.array(field.view_shape[:2])
+
+    left = plane(1, (-height, -width / 2)) @ own_plane(field) @ np.linalg.inv(on_frame(field, raw_frame.shape))
+    metadata = {KEY: Link(made, superseded=True)}
+    viewer.add_image(raw_frame, name="raw frame", affine=left, units=["um"] * 2, metadata=metadata)
+    (views,) = show_layers(viewer, created(layers_for(field, sample)))
+    views.visible = False
+    show_layers(viewer, created(displaced(layers_for(dense, made), plane(1, (-height, width / 2)))))
+    show_layers(viewer, created([*layers_for(volume, made), *layers_for(traces, made)]))
     viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
+    viewer.dims.ndisplay = 3
+    viewer.reset_view()
     return viewer
 
 
-def show(raw_frame: NDArray, field: LightField, *results: Result) -> None:
+def show(raw_frame: NDArray, field: LightField, dense: LightField, volume: Result, traces: Result) -> None:
     """Open the demo's window, and wait until it is closed."""
-    window(raw_frame, field, *results)
+    demo_window(raw_frame, field, dense, volume, traces)
     napari.run()

@@ -87,9 +87,7 @@ def _control(model: type[Validated], name: str) -> Any:
     kinds = model.types_of(name)
     optional = field.default is None
     if Path in kinds:
-        control = file_field(label, tooltip)
-        control.name = name
-        return control
+        return file_field(label, tooltip)
 
     annotation: Any = str
     options: dict[str, Any] = {"tooltip": tooltip}

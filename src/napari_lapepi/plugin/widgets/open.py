@@ -33,10 +33,10 @@ class OpenWidget(Page):
         self._tried: object = None
         self.source = mg.RadioButtons(
             choices=[("A file or folder", "file"), ("A layer", "layer")],
-            value="file",
             orientation="horizontal",
             tooltip="Read from the disk, or take a layer that another plugin or a script has made",
         )
+        self.source.value = "file"
         self.path = file_field("File or folder", "A raw frame, a stack of views, an export, or a folder of pictures")
         self._folder = button("Folder…", "Choose a folder", self._choose_folder)
         self.path.native.layout().addWidget(self._folder.native)

@@ -18,7 +18,7 @@ from .form import SettingsForm
 from .page import Page
 from .parts import Group, ask_for_file, message
 
-_KINDS = {
+_KINDS: dict[str, tuple[str, type[AnyOptics]]] = {
     "lenslet": ("Lenslet microscope", Optics),
     "fourier": ("Fourier microscope", FourierOptics),
     "cameras": ("Camera array", CameraOptics),
