@@ -1,5 +1,6 @@
 """From a batch of frames to what the solver fits: the light in each group of views, and how far to trust it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ _AT_THE_LIMIT = 0.995
 """Pixels within this share of a frame's brightest may be saturated. If only a few are, doubting them does no harm."""
 _HOT = 8.0
 """A pixel is hot if it is this many times brighter than its neighbours and the other views can account for."""
+_SHARP = 2.5
+"""A point that is blurred over fewer pixels than this can light one of them alone."""
 _HARMLESS = 0.01
 """Below this share of the specimen's brightest light, a lone bright pixel may be a photon, and is left as it is."""
 _LEAST_PEDESTAL = 0.01
@@ -50,11 +53,14 @@ class Sensor:
         The groups of views, in the order in which the solver takes them.
     """
 
-    def __init__(self, model: Model, exposure: Exposure, shares: NDArray, order: NDArray, device: torch.device) -> None:
+    def __init__(
+        self, model: Model, depths: NDArray, exposure: Exposure, shares: NDArray, order: NDArray, device: torch.device
+    ) -> None:
         def on_device(values: NDArray) -> Tensor:
             return torch.from_numpy(np.array(values, np.float32)).to(device)
 
         self._exposure = exposure
+        self._witness_reach = _witness_reach(model, depths)
         self._binning = model.binning
         self._members = on_device(model.groups.members[order]).flatten(1)
         self._black = on_device(exposure.black_level * model.groups.counts[order, None, None])
@@ -114,15 +120,30 @@ class Sensor:
         above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
         left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
         beside = torch.maximum(torch.minimum(above, below), torch.minimum(left, right))
-        nearby = _brightest_around(_brightest_around(counts))
+        nearby = _brightest_around(counts, self._witness_reach)
         elsewhere = (nearby.sum(1, keepdim=True) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
         harmless = _HARMLESS * beside.amax((1, 2, 3), keepdim=True)
         hot = counts > _HOT * (torch.maximum(beside, elsewhere).clamp(min=0) + harmless)
         return torch.where(hot, beside, counts), hot
 
 
-def _brightest_around(pictures: Tensor) -> Tensor:
-    """The maximum of each pixel's 3 × 3. On a CPU this is many times as fast as `max_pool2d`."""
-    padded = functional.pad(pictures, (1, 1, 1, 1))
-    rows = torch.maximum(torch.maximum(padded[..., :-2, :], padded[..., 2:, :]), padded[..., 1:-1, :])
-    return torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
+def _witness_reach(model: Model, depths: NDArray) -> int:
+    """The pixels within which a quarter of the other views show a point that is as sharp as a hot pixel."""
+    pixel = model.pixel / model.binning
+    deepest = max((abs(depth) for depth in depths if model.blur(depth) < _SHARP * pixel), default=0)
+    apart = np.abs(model.slopes[:, None] - model.slopes).max(2)
+    return 1 + math.ceil(deepest * np.quantile(apart, 0.25, axis=1, method="higher").max() / pixel)
+
+
+def _brightest_around(pictures: Tensor, reach: int) -> Tensor:
+    """The maximum within `reach` pixels down and across, in strides that double."""
+    covered = 0
+    while covered < reach:
+        stride = min(covered + 1, reach - covered)
+        padded = functional.pad(pictures, (stride,) * 4)
+        above, middle, below = (padded.narrow(2, step * stride, pictures.shape[2]) for step in range(3))
+        rows = torch.maximum(torch.maximum(above, below), middle)
+        left, middle, right = (rows.narrow(3, step * stride, pictures.shape[3]) for step in range(3))
+        pictures = torch.maximum(torch.maximum(left, right), middle)
+        covered += stride
+    return pictures

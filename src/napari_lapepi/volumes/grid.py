@@ -13,8 +13,6 @@ from .artefacts import enlarged, without_grid
 from .spread import Model
 from .tiles import Tiling
 
-_MATRIX_BYTES = 1e9
-"""Smaller tiles keep a zone's matrices within this, so that a laptop can hold them."""
 _COMPLEX_BYTES = np.dtype(np.complex64).itemsize
 
 
@@ -42,9 +40,11 @@ class VoxelGrid:
         Of all planes. The first and the last are guards, which only soak up light from beyond the others.
     shape
         The (Y, X) of the views, before any binning.
+    budget
+        Smaller tiles keep each zone's matrices within so many bytes, if they can.
     """
 
-    def __init__(self, model: Model, depths: NDArray, shape: tuple[int, int]) -> None:
+    def __init__(self, model: Model, depths: NDArray, shape: tuple[int, int], budget: float) -> None:
         self._voxels = model.voxels
         self._parallax = model.parallax(depths)
         self._planes = len(depths)
@@ -56,7 +56,7 @@ class VoxelGrid:
         for voxels in np.unique(needed).tolist():
             planes = np.flatnonzero(needed == voxels)
             per_frequency = len(model.slopes) * len(planes) * voxels**2 * _COMPLEX_BYTES
-            tiling = Tiling.fastest(binned, model.reach(depths[planes]), _MATRIX_BYTES / per_frequency)
+            tiling = Tiling.fastest(binned, model.reach(depths[planes]), budget / per_frequency)
             self.zones.append(Zone(planes, voxels, tiling))
             self.matrix_bytes += tiling.frequencies * per_frequency
         self._sizes = [math.prod(zone.shape) for zone in self.zones]
@@ -77,13 +77,12 @@ class VoxelGrid:
         return result[:, 1:-1] / self._voxels**2
 
     def _finest(self, zone: Zone, layers: Tensor) -> Tensor:
-        """A zone's planes in the finest voxels, from the corner of the views' field on."""
-        # One pixel of the margin is kept at first, so that the voxels at the edges have neighbours too.
-        first = zone.tiling.reach - 1
-        rows, columns = (length + 2 for length in zone.tiling.shape)
-        planes = functional.pixel_shuffle(layers[..., first : first + rows, first : first + columns], zone.voxels)
+        """A zone's planes in the finest voxels, without the margin, whose hardly seen voxels can be wild."""
+        reach = zone.tiling.reach
+        rows, columns = zone.tiling.shape
+        planes = functional.pixel_shuffle(layers[..., reach : reach + rows, reach : reach + columns], zone.voxels)
         if zone.voxels > 1:
             planes = without_grid(planes, zone.voxels, self._parallax[zone.planes])
         if zone.voxels < self._voxels:
             planes = enlarged(planes, (rows * self._voxels, columns * self._voxels))
-        return planes[..., self._voxels :, self._voxels :]
+        return planes

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..calibration.survey import frames_with_signal
-from ..compute.memory import fits_in_memory, size_in_words
+from ..compute.memory import fits_in_memory, shrinking, size_in_words
 from ..compute.progress import Progress, part_of
 from ..core.arrays import Array
 from ..core.errors import TooLarge
@@ -25,6 +25,9 @@ from .spread import Model
 from .trust import notes_on
 
 Preview = Callable[[Volume], None]
+
+_MATRIX_MEGABYTES = 1000
+"""For each size of voxel, so that a laptop can hold the operator. A small GPU gets less."""
 
 
 class Recording:
@@ -41,11 +44,6 @@ class Recording:
         self._channels: list[Channel] = []
         self._settled: dict[tuple[int, int], NDArray] = {}
 
-    @property
-    def nbytes(self) -> int:
-        """Of all the volumes."""
-        return math.prod(self._field.leading + self._shape) * np.dtype(np.float32).itemsize
-
     def settle(self, progress: Progress, preview: Preview | None) -> None:
         """Make each channel's operator, and deconvolve its clearest frame."""
         for index, model in enumerate(self._layout.models):
@@ -56,7 +54,11 @@ class Recording:
         time = frames_with_signal(field, 1)[0][0] if "T" in field.axes else 0
         frames = self._frames(index, range(time, time + 1))
         exposure = exposure_of(field, frames.mean(0), model.groups, self._settings.black_level, self._settings.contrast)
-        channel = Channel(model, self._layout.guarded, exposure, self._device)
+
+        def with_budget(megabytes: int) -> Channel:
+            return Channel(model, self._layout.guarded, exposure, self._device, megabytes * 1e6)
+
+        channel = shrinking(with_budget, _MATRIX_MEGABYTES, self._device, smallest=_MATRIX_MEGABYTES // 8)
         self._channels.append(channel)
 
         def show(volumes: NDArray) -> None:
@@ -80,7 +82,14 @@ class Recording:
         axial, lateral = np.max([channel.resolution for channel in self._channels], axis=0).T
         # The first voxel's centre lies before the first pixel's.
         top, left = (at * self._voxels - (self._voxels - 1) / 2 for at in field.corner)
-        finer = {"pixel_size": field.pixel_size and field.pixel_size / self._voxels, "corner": (top, left)}
+        changes: dict[str, Any] = {
+            "pixel_size": field.pixel_size and field.pixel_size / self._voxels,
+            "corner": (top, left),
+        }
+        settings = self._settings.model_dump(mode="json") | {"device": str(self._device)}
+        if bead_file := self._settings.psf:
+            settings["psf"] = bead_file.name  # exports do not name the user's folders
+            changes["sources"] = (*field.sources, bead_file)
         return Volume(
             data,
             field.axes.replace("VU", "Z"),
@@ -90,8 +99,8 @@ class Recording:
             lateral_resolution=tuple(lateral.tolist()),
             axial_resolution=tuple(axial.tolist()),
             absorbing=all(channel.exposure.absorbing for channel in self._channels),
-            settings=self._settings.model_dump(mode="json") | {"device": str(self._device)},
-            **(field.inherited() | finer),
+            settings=settings,
+            **(field.inherited() | changes),
         )
 
     def _batches(self) -> list[range]:
@@ -101,9 +110,10 @@ class Recording:
 
     def _data(self, progress: Progress) -> NDArray[np.float32]:
         """(T, C, Z, Y, X), then colour."""
-        if not fits_in_memory(self.nbytes):
+        size = math.prod(self._field.leading + self._shape) * np.dtype(np.float32).itemsize
+        if not fits_in_memory(size):
             raise TooLarge(
-                f"The volumes take {size_in_words(self.nbytes)}, more than the free memory: "
+                f"The volumes take {size_in_words(size)}, more than the free memory: "
                 "use lazy=True, or the command, which streams to disk."
             )
         data = np.empty((self._field.length("T"), len(self._channels), *self._shape), np.float32)

@@ -4,6 +4,7 @@ Each update corrects the volume by a few of the views, so a pass through all of 
 iterations. Nesterov's momentum on the volume's logarithm gains as much again, and keeps every voxel positive.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -26,6 +27,8 @@ _PAST_SATURATION = 0.1
 """Later they object to more light only with this weight, since they say just that there was at least so much."""
 _FAINTEST = 1e-12
 """No voxel falls below this share of the mean pixel: CPUs are slow on numbers that are nearly zero."""
+_LEAST_STRUCTURE = 0.2
+"""A frame with less of its power in structure than this is mostly noise, and says little about the optics."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,6 @@ class Solver:
     """
 
     def __init__(self, grid: VoxelGrid, subsets: list[Subset], coverage: Tensor) -> None:
-        self.grid = grid
         self.subsets = subsets
         self.coverage = coverage
         # Dividing by the most that any subset sees of a voxel keeps unequal subsets from overshooting (Byrne 1998).
@@ -56,35 +58,38 @@ class Solver:
             seen = subset.projector.adjoint(coverage[:, subset.views], torch.zeros_like(sight))
             total += seen.sum()
             torch.maximum(sight, seen, out=sight)
-        for layers in grid.layers(sight):
-            layers.clamp_(min=_WEAKEST_SIGHT * layers.amax())
+        self.start = torch.empty_like(sight)
+        """An even glow, which fades out where the views hardly see."""
+        for layers, start in zip(grid.layers(sight), grid.layers(self.start), strict=True):
+            weakest = _WEAKEST_SIGHT * layers.amax()
+            start.copy_((layers / weakest).clamp(_FAINTEST, 1) * coverage.sum() / total)
+            layers.clamp_(min=weakest)
         self.step = sight.reciprocal_()
-        self.even_glow = coverage.sum() / total
 
 
 class Estimate:
-    """A batch of volumes on their way to fitting the evidence. Nothing here waits for the device."""
+    """A batch of volumes on their way to fitting the evidence."""
 
     def __init__(self, solver: Solver, evidence: Evidence) -> None:
         self._solver = solver
         self.evidence = evidence
         self._updates = 0
-        self._current = solver.even_glow.repeat(len(evidence.counts), solver.grid.size)
+        self._current = solver.start.repeat(len(evidence.counts), 1)
         self._velocity = torch.zeros_like(self._current)
         self._change = torch.zeros_like(self._current)
         self.volume = self._current.clone()
         """The volumes so far, as `VoxelGrid` holds them, in the unit of `Evidence.counts`."""
 
     def run_pass(self) -> Tensor:
-        """Update the volumes from every subset in turn. Returns the misfit that the updates met on their way."""
+        """Update the volumes from every subset in turn. Returns the cost, a chi-square, that the updates met."""
         subsets = self._solver.subsets
-        misfits = []
+        costs = []
         # Each subset pulls the volume its own way, so the estimate is the mean over a pass.
         self.volume.zero_()
         for subset in subsets:
-            misfits.append(self._update(subset))
+            costs.append(self._update(subset))
             self.volume.add_(self._current, alpha=1 / len(subsets))
-        return torch.stack(misfits).sum()
+        return torch.stack(costs).sum()
 
     def _update(self, subset: Subset) -> Tensor:
         error, expected = self._compare(subset, self._current)
@@ -102,9 +107,25 @@ class Estimate:
         projection = subset.projector.forward(volume).clamp(min=0)
         error = evidence.counts[:, subset.views] - projection
         if self._updates >= _OVERSHOOTING:
-            error = torch.where(evidence.saturated[:, subset.views], torch.maximum(error, _PAST_SATURATION * error), error)
+            error = torch.where(
+                evidence.saturated[:, subset.views], torch.maximum(error, _PAST_SATURATION * error), error
+            )
         return error * self._solver.coverage[:, subset.views], projection + evidence.pedestal[:, subset.views]
 
-    def errors(self) -> Tensor:
-        """(B, K, Y, X): the counts less the projection of the volumes so far."""
-        return torch.cat([self._compare(subset, self.volume)[0] for subset in self._solver.subsets], dim=1)
+    def residuals(self) -> tuple[float, float]:
+        """`Volume.residual` and `Volume.misfit` of the volumes so far. This alone waits for the device."""
+        counts = self.evidence.counts
+        power = float(counts.square().sum())
+        if not power:
+            return 0.0, 0.0
+        errors = torch.cat([self._compare(subset, self.volume)[0] for subset in self._solver.subsets], dim=1)
+        residual = math.sqrt(float(errors.square().sum()) / power)
+        misfit = math.sqrt(max(_structure(errors), 0) / max(_structure(counts), _LEAST_STRUCTURE * power))
+        return residual, misfit
+
+
+def _structure(pictures: Tensor) -> float:
+    """The power that (..., Y, X) pixels share with their neighbours, as noise does not."""
+    down = (pictures[..., 1:, :] * pictures[..., :-1, :]).sum()
+    across = (pictures[..., 1:] * pictures[..., :-1]).sum()
+    return float(down + across) / 2

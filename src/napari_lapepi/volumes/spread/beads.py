@@ -101,7 +101,7 @@ class BeadModel(Model):
         return self.pixel / self.binning
 
     def _nearest(self, depth: float) -> tuple[int, NDArray[np.float64]]:
-        """The frame that stands for a depth, and the (K, 2) pixels by which the bead there lies off from the frame's."""
+        """The frame that stands for a depth, and the (K, 2) pixels by which the bead moves from it to there."""
         frame = int(np.abs(self.depths - depth).argmin())
         return frame, (self.depths[frame] - depth) * self.slopes / self._own_pixel
 

@@ -54,7 +54,7 @@ class Model(ABC):
         return int(np.clip(self.blur(0) / self.pixel // _PIXELS_IN_A_BLUR, 1, MOST_VOXELS))
 
     def binned(self, binning: int) -> Self:
-        """For pixels that are summed in squares, with voxels as fine as the pixels were. It quarters the work or more."""
+        """For pixels that are summed in squares, with voxels as fine as the pixels were."""
         return self if binning == 1 else replace(self, pixel=self.pixel * binning, voxels=binning, binning=binning)
 
     def voxels_at(self, depth: float) -> int:

@@ -38,7 +38,7 @@ class PooledBeadModel(BeadModel):
 
 
 def _pooled(light: NDArray, shares: NDArray, middles: NDArray, steps: NDArray) -> NDArray[np.float32]:
-    """The spot at these distances from its middle, from the nearest samples in (K, Y, X) views with (K, 2) middles."""
+    """The spot at these distances from its middle, from the nearest samples in views with (K, 2) middles."""
     down = _nearness(middles[:, :1] + steps, light.shape[1])  # (K, step, pixel)
     across = _nearness(middles[:, 1:] + steps, light.shape[2])
     sampled = (down @ light @ across.mT).sum(0)
