@@ -9,8 +9,8 @@ from .channel import Channel
 from .groups import views_per_lenslet
 
 _POOR_MISFIT = 0.2
-_POOR_RESIDUAL = 0.6
-"""With the right optics and depths, real frames leave about a quarter of either, and a lone point over half."""
+_POOR_RESIDUAL = 0.5
+"""With the right optics and depths, real frames leave a quarter of either, and a lone, tiny point up to most."""
 _PUPIL_RANGE = (0.7, 1.15)
 """Real pupils are often a little smaller than stated, and never much larger."""
 
