@@ -4,12 +4,12 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from scenes import sheet
 from scipy import ndimage
 
 import napari_lapepi as lapepi
 from napari_lapepi.io.cutting import coverage, views_like
 from napari_lapepi.io.reading import read_array
-from scenes import sheet
 
 SHAPE = (120, 150)
 GRID = np.array(list(np.ndindex(3, 3)), float) - 1

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from scenes import sheet
 from scipy import ndimage
 
 import napari_lapepi as lapepi
 from napari_lapepi.calibration.fourier import shows_views
 from napari_lapepi.io.cutting import coverage, views_like
-from scenes import sheet
 
 STORED = Path(__file__).parents[1] / "stored"
 PITCH = 72.4

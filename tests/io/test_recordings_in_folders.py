@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import imageio_ffmpeg
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import napari_lapepi as lapepi
 from napari_lapepi.io.formats.pictures import open_picture
 from napari_lapepi.io.hints import Hints
 from napari_lapepi.io.sources import open_source
+from napari_lapepi.io.sources.numbering import in_time_order
 
 VIEWS = counts(sheet((1, 3), disparity=1, grain=3), np.uint8)[0] // 2
 RECORDING = np.stack([VIEWS + t for t in range(4)])
@@ -71,6 +74,11 @@ def test_a_run_may_end_between_cameras_but_may_have_no_gap(tmp_path, name):
         files[1, camera].unlink()
     with pytest.raises(lapepi.LapepiError, match=r"time point is missing between .*0.* and .*2"):
         opened(tmp_path)
+
+
+def test_many_gaps_do_not_pass_for_a_longer_step():
+    with pytest.raises(lapepi.LapepiError, match=r"missing between t2\.tif and t4\.tif"):
+        in_time_order([Path(f"t{time}.tif") for time in (0, 1, 2, 4, 6, 8)])
 
 
 def test_a_camera_that_lacks_its_first_frame_is_not_shifted_in_time(tmp_path):

@@ -10,7 +10,7 @@ from ..core.arrays import Mask
 from ..core.geometry import SQUARE, Point
 from .matching import BLOCK, Matches, clearly_better, detail, match_blocks
 from .parallax import colour_guide, mixed
-from .signal import binned
+from .pictures import binned
 
 Basis = tuple[Point, Point]
 View = tuple[int, int]
@@ -109,6 +109,7 @@ def _comparisons(views: NDArray, lit: Mask) -> Iterator[tuple[tuple[View, View |
     # Views far apart show small disparities; neighbours still match where the disparities are large.
     wide = np.array([max(int(lit.sum(axis).max()) // 3, 1) for axis in (0, 1)])
     binning = max(round(np.sqrt(views.shape[2] * views.shape[3]) / _SIDE), 1)
+    binning = min(binning, *views.shape[2:4])
     trials = [(views, wide, binning), (views, -wide, binning)]
     if wide.max() > 1:
         trials.append((views, np.array([1, 1]), binning))

@@ -19,6 +19,8 @@ _PIXELS = 16_000
 """About this many pixels of a view are looked at: in whole rows, so that a few small beads are not missed."""
 _DIMMEST = 0.03
 """The share of a view's pixels, where the specimen is dimmest, that gives the black level."""
+_MOST_STRAY = 0.8
+"""Overlapping discs put up to this share of their light into the gaps. A larger one could not be taken off."""
 _FEWEST_RIM_POINTS = 8
 _ROUND = 0.06
 """A pupil's rim strays from a circle by less than this share of its radius."""
@@ -122,7 +124,7 @@ def black_level(views: NDArray, lit: Mask, dark: Mask) -> float:
     rise = np.median(discs[brighter]) - disc
     if rise <= 0.1 * own_light:  # too even a specimen to tell the share
         return gap
-    stray = np.clip((np.median(gaps[brighter]) - gap) / rise, 0, _DARK)
+    stray = np.clip((np.median(gaps[brighter]) - gap) / rise, 0, _MOST_STRAY)
     return float(gap - stray / (1 - stray) * own_light)
 
 

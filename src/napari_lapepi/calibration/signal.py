@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-Thumbnails = Callable[[list[int]], NDArray]
-"""Reads some time points, as (time points, channels, Y, X) thumbnails."""
+from .pictures import as_grey, binned
+
+Thumbnails = Callable[[int], list[NDArray]]
+"""Reads one time point, as a thumbnail of each channel."""
 
 _THUMBNAIL = 128
 """Pixels along a thumbnail's longer side, at most."""
 _GLANCE = 8
 """Time points that are enough to measure an instrument, if any of them shows something."""
-_MOST_TIME_POINTS = 256
+_MOST_TIME_POINTS = 2048
 _MOST_BYTES = 512 * 2**20
 """A search reads no more than this, which takes a few seconds."""
 _BLUR = 3
@@ -24,27 +26,17 @@ _FAINT = 0.1
 """A frame with less than this share of its channel's best contrast counts as dark."""
 
 
-def binned(picture: NDArray, factor: int) -> NDArray[np.float32]:
-    """The means of factor × factor blocks of a (Y, X) picture. A side that is shorter becomes one pixel."""
-    down, across = (min(factor, side) for side in picture.shape)
-    rows = picture.shape[0] // down
-    columns = picture.shape[1] // across
-    whole = picture[: rows * down, : columns * across]
-    bands = whole.reshape(rows, down, -1).mean(1, dtype=np.float32)
-    return bands.reshape(rows, columns, across).mean(2)
-
-
 def thumbnail(picture: NDArray) -> NDArray[np.float32]:
     """A small grey copy of a (Y, X) picture, with or without a colour axis."""
-    if picture.ndim == 3:
-        picture = picture[..., :3].mean(2, dtype=np.float32)
-    return np.nan_to_num(binned(picture, -(-max(picture.shape) // _THUMBNAIL)), posinf=0, neginf=0)
+    height, width = picture.shape[:2]
+    factor = min(-(-max(height, width) // _THUMBNAIL), height, width)
+    return np.nan_to_num(binned(as_grey(picture), factor), posinf=0, neginf=0)
 
 
 def clearest_frames(read: Thumbnails, time_points: int, bytes_each: int) -> list[tuple[int, int]]:
     """For each channel, the (time point, channel) that shows most. The clearest channel comes first."""
     times = _spread(time_points, _GLANCE)
-    pictures = read(times)
+    pictures = np.array([read(time) for time in times])
     if time_points > _GLANCE and not _shows_something(pictures).any():
         times, pictures = _search(read, time_points, bytes_each)
     contrast = _blurred(pictures).std((2, 3))
@@ -90,7 +82,7 @@ def _search(read: Thumbnails, time_points: int, bytes_each: int) -> tuple[list[i
     """As many time points as the limits allow, and their thumbnails."""
     affordable = min(_MOST_BYTES // bytes_each, _MOST_TIME_POINTS)
     times = _spread(time_points, max(affordable, _GLANCE))
-    return times, read(times)
+    return times, np.array([read(time) for time in times])
 
 
 def _blurred(pictures: NDArray) -> NDArray:

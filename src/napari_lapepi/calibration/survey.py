@@ -4,7 +4,6 @@ All of it is measured on the frames that show most, wherever they lie in the rec
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,8 +65,7 @@ def frames_with_signal(field: LightField, most: int) -> list[tuple[int, ...]]:
     """
     if not field.leading:
         return [()]
-    read = partial(_thumbnails, field)
-    frames = signal.varied_frames(read, field.length("T"), field.data.nbytes // field.length("T"), most)
+    frames = signal.varied_frames(_thumbnails(field), field.length("T"), field.data.nbytes // field.length("T"), most)
     return [_index(field, time, channel) for time, channel in frames]
 
 
@@ -75,8 +73,7 @@ def _clearest_views(field: LightField) -> dict[int, NDArray]:
     """For each channel, the (V, U, Y, X) views of its clearest time point. The clearest channel comes first."""
     if not field.leading:
         return {0: np.asarray(field.data)}
-    read = partial(_thumbnails, field)
-    frames = signal.clearest_frames(read, field.length("T"), field.data.nbytes // field.length("T"))
+    frames = signal.clearest_frames(_thumbnails(field), field.length("T"), field.data.nbytes // field.length("T"))
     return {channel: field.frame(_index(field, time, channel)) for time, channel in frames}
 
 
@@ -84,8 +81,8 @@ def _index(field: LightField, time: int, channel: int) -> tuple[int, ...]:
     return tuple(at for axis, at in (("T", time), ("C", channel)) if axis in field.axes)
 
 
-def _thumbnails(field: LightField, times: list[int]) -> NDArray:
-    """(time points, channels, Y, X): the mean of the views around the central one, made small."""
+def _thumbnails(field: LightField) -> signal.Thumbnails:
+    """Reads the mean of the views around the central one, made small."""
     nearest = np.argsort(np.linalg.norm(field.offsets[field.lit], axis=1), kind="stable")[:_AVERAGED]
     v, u = np.argwhere(field.lit)[nearest].T
 
@@ -93,7 +90,7 @@ def _thumbnails(field: LightField, times: list[int]) -> NDArray:
         views = np.asarray(field.data[_index(field, time, channel)])
         return signal.thumbnail(views[v, u].mean(0, dtype=np.float32))
 
-    return np.array([[small(time, channel) for channel in range(field.length("C"))] for time in times])
+    return lambda time: [small(time, channel) for channel in range(field.length("C"))]
 
 
 def _with_lit_views(field: LightField, views: NDArray) -> LightField:

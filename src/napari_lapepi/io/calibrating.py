@@ -7,15 +7,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..calibration.cameras import CameraCalibration
 from ..calibration.fourier import FourierCalibration, NoLensesFound, find_lenses
-from ..calibration.lenslets.calibration import Calibration, find_calibration, grey
+from ..calibration.lenslets.calibration import Calibration, find_calibration
 from ..calibration.lenslets.detection import NoGridFound
+from ..calibration.pictures import as_grey
 from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.optics import AnyOptics, CameraOptics, FourierOptics
-from .calibrations import correction_frame, read_optics
+from .calibrations import read_optics
+from .corrections import correction_frame
 from .formats.pictures import open_picture
 from .fourier import lenses_of_white
-from .frames import clearest_plane
 from .hints import AnyCalibration, Bayer, Hints
 from .problems import FileProblem, NeedsHints, reading
 from .reading import interpret, locate
@@ -100,9 +101,9 @@ def calibrate(
         except NoLensesFound:
             fourier = fourier or False
     if found is None:
-        frame = clearest_plane(open_picture(path)) if specimen else correction_frame(path)
+        frame = open_picture(path).clearest_plane() if specimen else correction_frame(path)
         if hints.dark:
-            frame = grey(frame) - grey(correction_frame(hints.dark, frame.shape))
+            frame = as_grey(frame) - as_grey(correction_frame(hints.dark, frame.shape))
         found = calibrate_frame(path, frame, lenslet_pitch, fourier).updated(white=None if specimen else path)
     if specimen and isinstance(found, FourierCalibration):
         return _by_reading(path, hints.updated(layout="fourier"))

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..calibration.lenslets.calibration import Calibration
 from ..core.errors import LapepiError
@@ -15,29 +14,14 @@ from ..core.lattice import Lattice
 from ..core.optics import AnyOptics, optics_from
 from .foreign import lfdisplay, napari_lf, olaf
 from .foreign.keyed import folded
-from .formats.pictures import open_picture
 from .hints import AnyCalibration, calibration_from
-from .problems import FileProblem, read_text, reading
+from .problems import read_text, reading
 
 SUFFIX = ".calibration.json"
 FORMAT_VERSION = 2
 _FRAMES = ("white", "dark")
 _WHOLE_CELL = 0.42
 """Version 1 cut a view from each cell that lay on the frame to this share of the pitch, all round its centre."""
-
-
-def correction_frame(path: Path, shape: tuple[int, ...] | None = None) -> NDArray[np.float32]:
-    """The mean of a white or dark file's pictures, which has to match frames of this shape."""
-    frame = open_picture(path).mean()
-    if shape and frame.shape[:2] != shape[:2]:
-        raise FileProblem(
-            path,
-            f"It is {frame.shape[1]}×{frame.shape[0]} pixels, not {shape[1]}×{shape[0]}: "
-            "record it with the same camera region.",
-        )
-    if not np.isfinite(frame).all():
-        raise FileProblem(path, "It holds NaN or infinite values: record it again.")
-    return frame
 
 
 def save_calibration(calibration: AnyCalibration, path: PathLike, *, replace_optics: bool = False) -> None:

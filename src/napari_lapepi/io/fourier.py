@@ -16,10 +16,10 @@ from ..calibration.survey import surveyed
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..core.optics import FourierOptics
-from .calibrations import correction_frame
 from .centres import read_centres
+from .corrections import correction_frame
 from .formats.pictures import open_picture
-from .frames import as_time_points, clearest_planes, in_colour
+from .frames import as_time_points, in_colour
 from .hints import Hints
 from .problems import FileProblem, NeedsHints
 from .stack import Stack
@@ -41,7 +41,7 @@ def from_fourier_frames(stack: Stack, hints: Hints) -> LightField | None:
     bayer = hints.bayer or (saved.bayer if saved else None)
     if bayer and bayer != "none":
         stack = in_colour(stack, bayer)
-    specimens = clearest_planes(stack)
+    specimens = stack.clearest_planes()
     clearest, specimen = next(iter(specimens.items()))
     found = _lenses(stack.path, specimen, hints)
     if found is None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration import signal
 from ..calibration.lenslets import bayer, scanning
 from ..calibration.lenslets.calibration import Calibration
 from ..calibration.survey import frames_with_signal, surveyed
@@ -31,7 +30,7 @@ def from_frames(stack: Stack, hints: Hints) -> LightField:
     if hints.bayer and hints.bayer != "none":
         stack = in_colour(stack, hints.bayer)
 
-    specimens = clearest_planes(stack)
+    specimens = stack.clearest_planes()
     rectifier = find_rectifier(stack, hints, specimens)
 
     def read(t: int, c: int) -> NDArray:
@@ -60,28 +59,6 @@ def as_time_points(stack: Stack, scan: int | None = None) -> Stack:
     return replace(stack, frames=stack.frames * stack.pages, pages=1, frame_interval=interval, plane=plane)
 
 
-def clearest_plane(stack: Stack) -> NDArray:
-    """The picture that shows most, of any time point and channel."""
-    return next(iter(clearest_planes(stack).values()))
-
-
-def clearest_planes(stack: Stack) -> dict[int, NDArray]:
-    """For each channel, the picture that shows most. The clearest channel comes first."""
-    count = stack.frames * stack.pages
-
-    def plane(number: int, channel: int) -> NDArray:
-        frame, page = divmod(number, stack.pages)
-        return stack.plane(frame, channel, page)
-
-    def thumbnails(numbers: list[int]) -> NDArray:
-        return np.array([[signal.thumbnail(plane(n, c)) for c in range(stack.channels)] for n in numbers])
-
-    if count * stack.channels == 1:
-        return {0: plane(0, 0)}
-    size = stack.channels * int(np.prod(stack.plane_shape)) * stack.dtype.itemsize
-    return {channel: plane(number, channel) for number, channel in signal.clearest_frames(thumbnails, count, size)}
-
-
 def in_colour(stack: Stack, pattern: str) -> Stack:
     if len(stack.plane_shape) == 3:
         raise LapepiError("It is in colour already: leave bayer out.")
@@ -108,7 +85,6 @@ def _assembled(stack: Stack, read: Callable[[int, int], NDArray], rectifier: Rec
         pixel_size=pixel_size,
         black_level=(0.0,) * stack.channels if rectifier.corrected else None,
         notes=rectifier.notes,
-        sources=tuple(dict.fromkeys(stack.sources + rectifier.sources)),
     )
 
 

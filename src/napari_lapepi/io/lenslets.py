@@ -1,24 +1,25 @@
 """Deciding how a recording's frames become views: as a mosaic, or by a calibration that fits the specimen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration.lenslets import agreement
-from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, FlatField, find_calibration, grey
-from ..calibration.lenslets.decoder import Decoder, black_between_discs
+from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, FlatField, find_calibration
+from ..calibration.lenslets.decoder import Decoder
 from ..calibration.lenslets.detection import NoGridFound
 from ..calibration.lenslets.sampling import lenslet_sampling
+from ..calibration.pictures import as_grey
 from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from ..core.geometry import Geometry
 from ..core.lattice import Lattice
 from ..core.optics import Optics
 from . import mosaics
-from .corrections import Corrections, ask_for_colours, read_corrections
+from .corrections import Corrections, ask_for_colours, correction_notes, read_corrections
 from .foreign import napari_lf
 from .hints import Hints
 from .problems import FileProblem, NeedsHints
@@ -46,7 +47,6 @@ class Rectifier:
     calibration: AppliedCalibration | None = None
     corrected: bool = False
     """Whether the black level is subtracted."""
-    sources: tuple[Path, ...] = ()
 
 
 def find_rectifier(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
@@ -87,14 +87,14 @@ def _mosaic(grid: tuple[int, int], layout: str) -> Rectifier:
 
 def _by_specimen(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
     """A rectified mosaic where a whole pitch divides the frame, unless the specimen shows another grid."""
-    specimen = grey(_clearest(specimens))
+    specimen = as_grey(_clearest(specimens))
     pitch = hints.lenslet_pitch or agreement.rectified_pitch(specimen)
     if pitch and pitch % 1 == 0 and specimen.shape[0] % pitch == specimen.shape[1] % pitch == 0:
         across = int(pitch)
         if not agreement.better_grid(specimen, agreement.mosaic_lattice(across), strict=True):
             return _mosaic((across, across), "lenslet-mosaic")
     calibration = _grid_of_specimen(stack.path, specimen, hints.lenslet_pitch, pitch)
-    return _by_lattice(calibration, Corrections(notes=(_FROM_SPECIMEN,)), hints, specimens)
+    return _by_lattice(calibration, [Corrections()] * stack.channels, hints, specimens, [_FROM_SPECIMEN])
 
 
 def _by_calibration(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifier:
@@ -108,20 +108,22 @@ def _by_calibration(stack: Stack, hints: Hints, specimens: Specimens) -> Rectifi
         )
     white = hints.white or (saved.white if saved else None)
     dark = hints.dark or (saved.dark if saved else None)
-    corrections = read_corrections(white, dark, specimen.shape, hints.bayer)
+    corrections = read_corrections(white, dark, stack, hints.bayer)
+    white_frame = corrections[next(iter(specimens))].white
+    notes = correction_notes(white, dark, clipped=any(channel.clipped for channel in corrections))
 
     if saved:
         calibration = saved
         _check_fit(calibration, specimen, "The calibration")
-        if white and corrections.white is not None:
-            _check_fit(calibration, corrections.white, "The calibration", f"the white frame {white.name}")
-    elif white and corrections.white is not None:
-        calibration = _grid_of_white(white, corrections.white, hints.lenslet_pitch)
+        if white and white_frame is not None:
+            _check_fit(calibration, white_frame, "The calibration", f"the white frame {white.name}")
+    elif white and white_frame is not None:
+        calibration = _grid_of_white(white, white_frame, hints.lenslet_pitch)
         _check_fit(calibration, specimen, f"The white frame {white.name}")
     else:
         calibration = _grid_of_specimen(stack.path, specimen, hints.lenslet_pitch)
-        corrections = replace(corrections, notes=(*corrections.notes, _FROM_SPECIMEN))
-    return _by_lattice(calibration.updated(white=white, dark=dark), corrections, hints, specimens)
+        notes.append(_FROM_SPECIMEN)
+    return _by_lattice(calibration.updated(white=white, dark=dark), corrections, hints, specimens, notes)
 
 
 def _clearest(specimens: Specimens) -> NDArray:
@@ -152,10 +154,12 @@ def _grid_of_white(path: Path, white: NDArray, stated: float | None) -> Calibrat
 
 def _check_fit(calibration: Calibration, frame: NDArray, origin: str, subject: str = "this recording") -> None:
     """Refuse a calibration whose lenslets are not those that the frame shows."""
-    if found := agreement.better_grid(grey(frame), calibration.lattice):
+    if found := agreement.better_grid(as_grey(frame), calibration.lattice):
+        shift = calibration.lattice.distances(calibration.lattice.indices(np.array(found.origin)))
+        difference = f"{found}, against {calibration.lattice}, and {shift:.1f} px aside in the middle"
         raise LapepiError(
-            f"{origin} does not fit {subject}, whose lenslets lie elsewhere ({found}, against "
-            f"{calibration.lattice}). It is from another camera, or something has moved since: "
+            f"{origin} does not fit {subject}, whose lenslets lie elsewhere ({difference}). "
+            "It is from another camera, or something has moved since: "
             "record a new white frame, or leave it out."
         )
 
@@ -166,46 +170,47 @@ def _by_napari_lf(path: Path, hints: Hints, specimens: Specimens) -> Rectifier:
     specimen = _clearest(specimens)
     calibration, decoder = napari_lf.read_calibration(path, (specimen.shape[0], specimen.shape[1]))
     _check_fit(calibration, specimen, f"The calibration {path.name}")
-    notes = (f"Lenslets, white and dark frames: {path.name}.",)
-    return replace(_decoding(calibration, decoder, specimens, notes), sources=(path,))
+    notes = [f"Lenslets, white and dark frames: {path.name}."]
+    return _decoding(calibration, [decoder] * len(specimens), specimens, notes)
 
 
-def _by_lattice(calibration: Calibration, corrections: Corrections, hints: Hints, specimens: Specimens) -> Rectifier:
+def _by_lattice(
+    calibration: Calibration, corrections: list[Corrections], hints: Hints, specimens: Specimens, notes: list[str]
+) -> Rectifier:
     optics = hints.optics or calibration.optics
     if optics and not isinstance(optics, Optics):
         raise LapepiError("It is a lenslet microscope's frame, and the optics are of another kind: give Optics.")
     calibration = calibration.updated(optics=optics, bayer=hints.bayer)
     sampling = lenslet_sampling(calibration.lattice, _clearest(specimens).shape)
-    white = None
-    if corrections.white is not None and not corrections.clipped:
-        white = sampling.views(corrections.white)
-    notes = (f"Lenslets: {calibration}.", *corrections.notes)
-    return _decoding(calibration, Decoder(sampling, white, corrections.dark), specimens, notes)
+    evens_out = not any(channel.clipped for channel in corrections)
+    decoders = []
+    for channel in corrections:
+        white = sampling.views(channel.white) if evens_out and channel.white is not None else None
+        decoders.append(Decoder(sampling, white, channel.dark))
+    return _decoding(calibration, decoders, specimens, [f"Lenslets: {calibration}.", *notes])
 
 
-def _decoding(calibration: Calibration, decoder: Decoder, specimens: Specimens, notes: tuple[str, ...]) -> Rectifier:
-    decoders = dict.fromkeys(specimens, decoder)
-    if decoder.white is not None and decoder.dark is None:
+def _decoding(calibration: Calibration, decoders: list[Decoder], specimens: Specimens, notes: list[str]) -> Rectifier:
+    """With a decoder for each channel."""
+    has_white = decoders[0].white is not None
+    if has_white and decoders[0].dark is None:
         # Divided by the white frame, the black level would become a pattern as strong as the signal.
-        levels = []
-        for channel in sorted(specimens):
-            levels.append(black_between_discs(decoder.sampling.views(specimens[channel]), decoder.white))
-            decoders[channel] = decoder.less_black(levels[-1])
+        levels = [decoder.black_between_discs(specimens[channel]) for channel, decoder in enumerate(decoders)]
+        decoders = [decoder.less_black(level) for decoder, level in zip(decoders, levels, strict=True)]
         listed = ", ".join(f"{level:.4g}" for level in levels)
-        notes += (f"The black level between the discs, {listed}, was subtracted; a dark frame gives it more exactly.",)
+        note = f"The black level between the discs, {listed}, was subtracted; a dark frame gives it more exactly."
+        notes = [*notes, note]
 
-    lit, geometry = decoders[0].pupil()
-    flat_field = None
-    if decoder.white is not None:
-        flat_field = FlatField(tuple(decoders[channel].gain for channel in sorted(decoders)))
-    outcome = {"flat_field": flat_field, "first_pixel": decoder.sampling.first_pixel}
+    clearest = decoders[next(iter(specimens))]
+    lit, geometry = clearest.pupil()
+    flat_field = FlatField(tuple(decoder.gain for decoder in decoders)) if has_white else None
+    outcome = {"flat_field": flat_field, "first_pixel": clearest.sampling.first_pixel}
     return Rectifier(
         lambda frame, channel: decoders[channel](frame),
         lit,
         geometry,
         calibration.lattice.pitch,
-        notes,
+        tuple(notes),
         AppliedCalibration(**(dict(calibration) | outcome)),
-        corrected=decoders[0].dark is not None,
-        sources=tuple(path for path in (calibration.white, calibration.dark) if path),
+        corrected=clearest.dark is not None,
     )

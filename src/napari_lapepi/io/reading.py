@@ -307,7 +307,7 @@ def _finished(field: LightField, hints: Hints, given: Hints) -> LightField:
     if isinstance(hints.optics, AnyOptics):
         field = field.with_optics(hints.optics)
     named: list[Any] = [given.white, given.dark, given.calibration, given.centres, given.optics]
-    named += [getattr(field.calibration, frame, None) for frame in ("white", "dark")]
+    named += [getattr(field.calibration, frame, None) for frame in ("white", "dark", "napari_lf")]
     sources = dict.fromkeys([*field.sources, *(path for path in named if isinstance(path, Path))])
     field = replace(field, pixel_size=hints.pixel_size or field.pixel_size, sources=tuple(sources))
     return turned(field, transpose=hints.transpose, flip_v=hints.flip_v, flip_u=hints.flip_u)

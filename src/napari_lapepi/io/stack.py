@@ -1,14 +1,16 @@
 """Pictures on disk, before it is known how they hold a light field."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..calibration import signal
 from ..compute.lazy import assemble
 from ..core.arrays import Array
 from ..core.lightfield import LightField
@@ -83,13 +85,38 @@ class Stack:
         data = assemble(lambda index: self.plane(*index), counts, self.plane_shape, self.dtype)
         return data[tuple(slice(None) if count > 1 else 0 for count in counts)]
 
-    def mean(self) -> NDArray[np.float32]:
-        """The average of all pictures, as for a white or dark frame that was recorded several times."""
-        counts = (self.frames, self.channels, self.pages)
+    def mean(self, channel: int | None = None) -> NDArray[np.float32]:
+        """The average of one channel's pictures or of all, as for a white frame that was recorded several times."""
+        channels = range(self.channels) if channel is None else [channel]
+        places = list(product(range(self.frames), channels, range(self.pages)))
         total = np.zeros(self.plane_shape)
-        for index in np.ndindex(counts):
-            total += self.plane(*index)
-        return (total / math.prod(counts)).astype(np.float32)
+        for place in places:
+            total += self.plane(*place)
+        return (total / len(places)).astype(np.float32)
+
+    def clearest_places(self, pages: Sequence[int]) -> list[tuple[int, int, int]]:
+        """For each channel, the (t, c, z) among these pages that shows most. The clearest channel comes first."""
+        count = self.frames * len(pages)
+
+        def place(number: int, channel: int) -> tuple[int, int, int]:
+            frame, page = divmod(number, len(pages))
+            return frame, channel, pages[page]
+
+        def thumbnails(number: int) -> list[NDArray]:
+            return [signal.thumbnail(self.plane(*place(number, channel))) for channel in range(self.channels)]
+
+        if count * self.channels == 1:
+            return [place(0, 0)]
+        size = self.channels * math.prod(self.plane_shape) * self.dtype.itemsize
+        return [place(*frame) for frame in signal.clearest_frames(thumbnails, count, size)]
+
+    def clearest_planes(self) -> dict[int, NDArray]:
+        """For each channel, the picture that shows most. The clearest channel comes first."""
+        return {c: self.plane(t, c, z) for t, c, z in self.clearest_places(range(self.pages))}
+
+    def clearest_plane(self) -> NDArray:
+        """The picture that shows most, for a recording may begin with the shutter closed, or with an empty channel."""
+        return self.plane(*self.clearest_places(range(self.pages))[0])
 
 
 def gathered(

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration import signal
 from ..calibration.cameras import CameraCalibration, calibrate_cameras
 from ..calibration.cameras.rig import SMALLEST_VIEW
 from ..calibration.survey import as_light_field, surveyed
@@ -37,7 +36,7 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
     saved = hints.calibration if isinstance(hints.calibration, CameraCalibration) else None
     stack = _with_views_as_pages(stack, hints.grid or (saved.grid if saved else None))
     present = [page for page in range(stack.pages) if page not in absent]
-    clearest = _clearest_moment(stack, present[len(present) // 2])
+    clearest = stack.clearest_places([present[len(present) // 2]])[0][:2]
     notes = []
     arrangement = _stated_arrangement(stack, hints, saved)
     is_stated = arrangement is not None
@@ -181,18 +180,6 @@ def _inferred_arrangement(stack: Stack, hints: Hints, present: list[int], moment
             "if they are the views of a light field, give grid=(V, U) (--grid VxU).",
         )
     return found if hints.serpentine is None else found._replace(serpentine=hints.serpentine)
-
-
-def _clearest_moment(stack: Stack, page: int) -> tuple[int, int]:
-    """The time point and channel at which one view shows most."""
-    if stack.frames * stack.channels == 1:
-        return 0, 0
-
-    def thumbnails(times: list[int]) -> NDArray:
-        return np.array([[signal.thumbnail(stack.plane(t, c, page)) for c in range(stack.channels)] for t in times])
-
-    size = stack.channels * math.prod(stack.plane_shape) * stack.dtype.itemsize
-    return signal.clearest_frames(thumbnails, stack.frames, size)[0]
 
 
 def _missing_views(stack: Stack, pages: NDArray, absent: Collection[int]) -> NDArray[np.bool_]:

@@ -181,8 +181,8 @@ def test_the_grid_comes_from_a_frame_with_light_and_corrections_are_read_once(mo
     assert lapepi.read("raw.tif", lenslet_pitch=14.3).calibration.lattice.pitch == pytest.approx(14.3, abs=0.01)
 
     opened = []
-    read = corrections.correction_frame
-    monkeypatch.setattr(corrections, "correction_frame", lambda path, shape: opened.append(path) or read(path, shape))
+    read = corrections.open_picture
+    monkeypatch.setattr(corrections, "open_picture", lambda path: opened.append(path) or read(path))
     field = lapepi.read("raw.tif", white=photograph("white.tif", discs(14.3)), dark=photograph("dark.tif", 0 * light))
     assert sorted(path.name for path in opened) == ["dark.tif", "white.tif"]
     np.testing.assert_array_equal(lapepi.read("raw.tif", calibration=field.calibration).data, field.data)
@@ -211,3 +211,34 @@ def test_napari_lfs_metadata_counts_in_any_encoding(tmp_path, encoding):
     (tmp_path / "metadata.txt").write_text(text[:50], encoding)
     with pytest.raises(lapepi.LapepiError, match=r"metadata\.txt"):
         lapepi.read("raw.tif")
+
+
+def test_each_channel_has_its_own_white_and_dark_frame():
+    ramp = np.linspace(0.5, 1, SIZE)
+    white = np.stack([2000 * discs(14.3) * ramp + 100, 2000 * discs(14.3) * ramp[::-1] + 400])
+    dark = np.stack([np.full((SIZE, SIZE), level) for level in (100, 400)])
+    for name, frames in ("raw.tif", (white + dark) / 2), ("white.tif", white), ("dark.tif", dark):
+        tifffile.imwrite(name, np.uint16(frames), imagej=True, metadata={"axes": "CYX"})
+    views = lapepi.read("raw.tif", white="white.tif", dark="dark.tif").data[:, 7, 7]
+    np.testing.assert_allclose(views, views.mean(), rtol=0.03)
+
+
+def test_a_few_cells_show_their_grid_and_expose_another_cameras_white_frame():
+    cells = np.clip(SCENE - 0.88, 0, 1) * 8
+    photograph("raw.tif", discs(14.3, scene=cells))
+    assert lapepi.read("raw.tif").calibration.lattice.pitch == pytest.approx(14.3, abs=0.03)
+    with pytest.raises(lapepi.LapepiError, match="does not fit"):
+        lapepi.read("raw.tif", white=photograph("white.tif", discs(17)))
+
+
+def test_a_white_frame_that_is_clipped_at_both_ends_evens_nothing_out():
+    photograph("white.tif", 9 * discs(14.3), black=0, most=12000)
+    assert not lapepi.read(photograph("raw.tif", discs(14.3, scene=SCENE)), white="white.tif").calibration.flat_fielded
+
+
+@pytest.mark.parametrize("pitch", [14.3, 15])
+def test_a_recording_shows_its_lenslets_in_any_channel_and_time_point(pitch):
+    frames = np.full((10, 2, SIZE, SIZE), 100, np.uint16)
+    frames[1:3, 1] = tifffile.imread(photograph("raw.tif", discs(pitch, scene=SCENE)))
+    tifffile.imwrite("raw.tif", frames, imagej=True, metadata={"axes": "TCYX"})
+    assert lapepi.read("raw.tif").data.shape[:4] == (10, 2, round(pitch), round(pitch))

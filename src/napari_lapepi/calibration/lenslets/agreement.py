@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice, outline
-from .calibration import find_calibration, grey
+from ..pictures import as_grey
+from .calibration import find_calibration
 from .detection import FEWEST_LENSLETS, NoGridFound, compressed
 from .gaps import has_dark_gaps, light_in_gaps
 from .harmonics import Spectrum
@@ -60,12 +61,15 @@ def mosaic_lattice(pitch: int) -> Lattice:
     return Lattice.regular(((pitch - 1) / 2, (pitch - 1) / 2), pitch)
 
 
-def shows_lenslets(frame: NDArray) -> bool:
-    """Whether a picture, with or without a colour axis, is a raw lenslet frame or a rectified mosaic."""
+def shows_lenslets(frame: NDArray, thorough: bool = False) -> bool:
+    """Whether a picture, with or without a colour axis, is a raw lenslet frame or a rectified mosaic.
+
+    A `thorough` look also finds the lenslets of a few cells on a dark ground, and takes longer.
+    """
     try:
-        find_calibration(frame)
+        find_calibration(frame, thorough=thorough)
     except LapepiError:
-        return rectified_pitch(grey(frame)) is not None
+        return rectified_pitch(as_grey(frame)) is not None
     return True
 
 

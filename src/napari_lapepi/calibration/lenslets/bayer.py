@@ -26,7 +26,8 @@ def shows_colour_filters(frame: NDArray) -> bool:
     part = _brightest_part(frame)
     part = part - np.percentile(part, 1)
     smooth = without_colour_filters(part)
-    bright = smooth > np.percentile(smooth, 75)
+    usual, brightest = np.percentile(smooth, [75, 99.5])
+    bright = smooth > max(usual, brightest / 3)  # a few cells leave most of the frame dark
     relative = part / np.where(bright, smooth, 1)
     cells = [(slice(row, None, 2), slice(column, None, 2)) for row, column in np.ndindex(2, 2)]
     samples = [relative[cell][bright[cell]] for cell in cells]

@@ -13,6 +13,7 @@ from ...core.geometry import Point
 from ...core.lattice import Lattice
 from ...core.optics import Optics
 from ...core.validation import Validated
+from ..pictures import as_grey
 from .bayer import Pattern, shows_colour_filters, without_colour_filters
 from .detection import check_pitch, find_lattice
 
@@ -68,25 +69,21 @@ class AppliedCalibration(Calibration):
         return self.flat_field is not None
 
 
-def grey(frame: NDArray) -> NDArray:
-    """A (Y, X) frame from one with or without a colour axis."""
-    if frame.ndim == 3:
-        return frame[..., :3].mean(2, dtype=np.float32)
-    return frame
-
-
-def find_calibration(frame: NDArray, pitch: float | None = None, *, near: Lattice | None = None) -> Calibration:
+def find_calibration(
+    frame: NDArray, pitch: float | None = None, *, near: Lattice | None = None, thorough: bool = True
+) -> Calibration:
     """Find the grid of a raw frame, or raise `NoGridFound`.
 
     A `pitch` helps to find a faint grid, and a grid of another pitch is refused. A lattice `near` only helps.
+    Unless it is `thorough`, the search passes over grids that only a few bright cells show.
     """
-    frame = grey(frame)
+    frame = as_grey(frame)
     if not np.isfinite(frame).all():
         raise LapepiError("It holds NaN or infinite values: replace them, for example with numpy.nan_to_num.")
     if shows_colour_filters(frame):
         frame = without_colour_filters(frame)
     if pitch and not near:
         near = Lattice.regular((0, 0), pitch)
-    lattice, residual = find_lattice(frame, near)
+    lattice, residual = find_lattice(frame, near, thorough)
     check_pitch(lattice, pitch)
     return Calibration(lattice=lattice, frame_shape=frame.shape, residual=residual)

@@ -19,6 +19,8 @@ _MOST_GAIN = 2.5
 """The white correction amplifies no pixel by more than this, so that the pupil's rim does not become noise."""
 _CLIPPED = 0.005
 """A white frame is clipped when this share of its pixels have its highest value. Hot pixels are fewer."""
+_NOISE = 0.003
+"""Within this share of a white frame's range, its darkest pixels differ by noise and not by light."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ class Decoder:
         level = np.maximum(level, 1e-20).astype(np.float32)
         return level / np.maximum(self.white, level / _MOST_GAIN)
 
+    def black_between_discs(self, frame: NDArray) -> float:
+        """The black level of a specimen's raw frame. The white frame only says which views are the gaps."""
+        assert self.white is not None
+        profile = _profile(self.white)
+        if profile.min() > 0.99:  # there are no gaps
+            return 0.0
+        discs = profile >= np.median(profile)
+        gaps = profile <= np.percentile(profile, 20)
+        return pupil.black_level(self.sampling.views(frame), discs, gaps)
+
     def less_black(self, level: float) -> "Decoder":
         """With one black level in place of a dark frame."""
         assert self.white is not None
@@ -73,16 +85,6 @@ def _profile(white: NDArray) -> NDArray:
     return profile / profile.max()
 
 
-def black_between_discs(views: NDArray, white: NDArray) -> float:
-    """The black level of a specimen's uncorrected views. The white frame's views only say which are the gaps."""
-    profile = _profile(white)
-    if profile.min() > 0.99:  # there are no gaps
-        return 0.0
-    discs = profile >= np.median(profile)
-    gaps = profile <= np.percentile(profile, 20)
-    return pupil.black_level(views, discs, gaps)
-
-
 def is_clipped(white: NDArray) -> bool:
     """Whether the camera saturated in a white frame, whose brightness is then unknown."""
     top = float(white.max())
@@ -91,7 +93,9 @@ def is_clipped(white: NDArray) -> bool:
     # A computed frame has no noise, so it is as level at its darkest as at its brightest, without being clipped.
     bits = np.log2(max(top, 1))
     at_full_scale = bits > 7.9 and abs(bits - round(bits)) < 0.01
-    noisy = np.mean(white == white.min()) < _CLIPPED
+    above_darkest = (white - white.min()) / max(np.ptp(white), 1e-30)
+    nearly_darkest = (above_darkest > 0) & (above_darkest < _NOISE)
+    noisy = np.mean(above_darkest == 0) < _CLIPPED or nearly_darkest.mean() > _CLIPPED
     return bool(at_full_scale or noisy)
 
 

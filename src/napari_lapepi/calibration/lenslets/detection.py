@@ -13,7 +13,7 @@ from scipy import fft, ndimage
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice, right_and_down
 from .fitting import Fit, fit_lattice, fit_straight
-from .harmonics import lattice_by_harmonics
+from .harmonics import lattice_by_harmonics, usual_lattices
 
 FEWEST_LENSLETS = 6
 """Across the frame's shorter side."""
@@ -43,10 +43,11 @@ class NoGridFound(LapepiError):
     """The frame shows no grid that can be trusted."""
 
 
-def find_lattice(frame: NDArray, near: Lattice | None = None) -> tuple[Lattice, float]:
+def find_lattice(frame: NDArray, near: Lattice | None, thorough: bool) -> tuple[Lattice, float]:
     """The lattice of a (Y, X) frame, and its root-mean-square residual in pixels.
 
-    A grid that is too faint to find unaided is looked for `near` the pitch and the rotation of another.
+    A grid that is too faint to find unaided is looked for `near` the pitch and the rotation of another and, if the
+    search is `thorough`, at every usual pitch.
     """
     picture = compressed(frame)
     if min(frame.shape) < FEWEST_LENSLETS * MIN_PITCH or not picture.any():
@@ -59,9 +60,11 @@ def find_lattice(frame: NDArray, near: Lattice | None = None) -> tuple[Lattice, 
         return fit.lattice, fit.residual
 
     # The picture is a specimen's, or the grid is uneven.
-    for guess in filter(None, (fit and fit.lattice, near)):
-        if found := lattice_by_harmonics(picture, guess):
-            return found, fit_straight(_gaps_alone(picture, found.basis), found.basis).residual
+    guesses = [guess for guess in (fit and fit.lattice, near) if guess]
+    if thorough and not (fit and _believable(fit, _LARGEST_RESIDUAL)):
+        guesses += usual_lattices(min(frame.shape) / FEWEST_LENSLETS)
+    if found := lattice_by_harmonics(picture, guesses):
+        return found, fit_straight(_gaps_alone(picture, found.basis), found.basis).residual
     if fit is None:
         raise NoGridFound("it shows no square or hexagonal lenslet grid")
     if not _believable(fit, _LARGEST_RESIDUAL):

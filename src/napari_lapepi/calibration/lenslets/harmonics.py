@@ -15,6 +15,8 @@ _SIDE = 1024
 """Pixels across the middle part of the picture that is searched."""
 _PITCHES = 0.06
 """The share by which the pitch may differ from the guess."""
+_USUAL_PITCHES = (8, 40)
+"""In pixels. Smaller lenslets have too few harmonics to be found without a guess."""
 _TURN = np.radians(4)
 """The angle by which the rotation may differ from it."""
 _ORDERS = np.array([(i, j) for i in range(-3, 4) for j in range(4) if j > 0 or i > 0])
@@ -57,9 +59,32 @@ def _harmonics(lattice: Lattice) -> NDArray[np.complex128]:
     return frequencies[np.abs(frequencies) < 0.45]
 
 
-def lattice_by_harmonics(picture: NDArray, guess: Lattice) -> Lattice | None:
-    """The lattice of a (Y, X) picture near a guess at its pitch and rotation, if it shows one."""
+def usual_lattices(largest_pitch: float) -> list[Lattice]:
+    """Guesses that between them reach every upright square grid of a usual pitch.
+
+    The largest come first: a third of the true pitch has strong harmonics too, and twice the true pitch has few.
+    """
+    smallest, largest = np.log(_USUAL_PITCHES)
+    pitches = np.exp(np.arange(largest, smallest, -2 * _PITCHES))
+    return [Lattice.regular((0, 0), pitch) for pitch in pitches if pitch < largest_pitch]
+
+
+def lattice_by_harmonics(picture: NDArray, guesses: list[Lattice]) -> Lattice | None:
+    """The first lattice that a (Y, X) picture shows near these guesses at its pitch and rotation."""
+    if not guesses:
+        return None
     spectrum = Spectrum(picture)
+    for guess in guesses:
+        lattice = _most_prominent(spectrum, guess)
+        if lattice and spectrum.prominence(lattice) >= _PROMINENT:
+            lattice = _centred_on_discs(picture, lattice)
+            if has_dark_gaps(picture, lattice) and has_wide_discs(picture, lattice):
+                return lattice
+    return None
+
+
+def _most_prominent(spectrum: Spectrum, guess: Lattice) -> Lattice | None:
+    """The pitch and the rotation near a guess whose harmonics stand out most. The origin is not known yet."""
     guess = Lattice.regular(guess.origin, guess.pitch, guess.rotation, guess.hexagonal)
     harmonics = _harmonics(guess)
 
@@ -73,11 +98,7 @@ def lattice_by_harmonics(picture: NDArray, guess: Lattice) -> Lattice | None:
     right, down = guess.basis @ [1, 1j] / factor.conjugate()
     if min(abs(right), abs(down)) < MIN_PITCH:
         return None
-    lattice = Lattice(origin=(0, 0), right=(right.real, right.imag), down=(down.real, down.imag))
-    if spectrum.prominence(lattice) < _PROMINENT:
-        return None
-    lattice = _centred_on_discs(picture, lattice)
-    return lattice if has_dark_gaps(picture, lattice) and has_wide_discs(picture, lattice) else None
+    return Lattice(origin=(0, 0), right=(right.real, right.imag), down=(down.real, down.imag))
 
 
 def _complex_grid(centre: complex, across: float, up: float, step: float) -> NDArray[np.complex128]:

@@ -143,7 +143,8 @@ def _value_of(counter: re.Pattern[str], path: Path) -> int:
 def _check_no_gap(ordered: dict[float, Path]) -> None:
     files = list(ordered.values())
     steps = np.diff(_without_clock_jumps(np.array(list(ordered))))
-    usual = np.quantile(steps, 0.5, method="lower")
+    # A step of 1 shows a counter, however many time points are missing. A clock's steps jitter.
+    usual = 1 if steps.min() == 1 else np.quantile(steps, 0.5, method="lower")
     if steps.max() > _SKIPPED * usual:
         before, after = (files[steps.argmax() + offset].name for offset in (0, 1))
         raise LapepiError(
