@@ -154,5 +154,5 @@ def test_a_real_vesicle_is_hollow_and_has_no_grid(raw):
     near_focus = volume.data[np.abs(volume.depths) < 3]
     assert near_focus[:, 35:46, 35:46].mean() < 0.05 * np.percentile(near_focus, 98)
     under_a_lenslet = near_focus.reshape(-1, 27, 3, 27, 3).mean((1, 3))
-    assert (under_a_lenslet.std((1, 2)) / under_a_lenslet.mean((1, 2))).max() < 0.08
+    assert (under_a_lenslet.std((1, 2)) / under_a_lenslet.mean((1, 2))).max() < 0.05
     assert not warned(volume)

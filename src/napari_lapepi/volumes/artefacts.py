@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-_PARALLAX = (0.3, 0.7)
+_PARALLAX = (0.3, 1.1)
 """A plane is averaged over a lenslet's width below the first parallax, in pixels, and not at all above the second."""
 _FAINTEST_PATTERN = 0.02
 """Dividing by a pattern brightens no voxel by more than the inverse of this."""

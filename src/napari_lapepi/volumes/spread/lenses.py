@@ -79,8 +79,8 @@ class FourierModel(Model):
             along_axis = np.sqrt(self.index**2 - np.minimum(steepness, self.na) ** 2)
             phases = (2 * np.pi / self.wavelength * depths[:, None, None] * along_axis).astype(np.float32)
             pupils = (np.cos(phases) + 1j * np.sin(phases)) * (on_lens & (steepness <= self.na))
-            brightness = np.square(np.abs(transform @ pupils @ transform.T))
-            kernels[view] = under_pixel @ brightness @ under_pixel.T
+            brightness = np.square(np.abs(_along_both_axes(transform, pupils)))
+            kernels[view] = _along_both_axes(under_pixel, brightness)
         return conserved(kernels)
 
 
@@ -97,3 +97,8 @@ class CameraModel(Model):
         distances = (places - centres[..., None]) / (_CAMERA_BLUR * self.pixel)
         profiles = np.exp(-np.square(distances) / 2).astype(np.float32)
         return conserved(profiles[:, :, 0, :, None] * profiles[:, :, 1, None, :])
+
+
+def _along_both_axes(matrix: NDArray, planes: NDArray) -> NDArray:
+    """matrix @ plane @ matrix.T for (Z, N, N) planes. Two large products are safer from a busy CPU than many small."""
+    return np.tensordot(np.tensordot(planes, matrix, (1, 1)), matrix, (1, 1))

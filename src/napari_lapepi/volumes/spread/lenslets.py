@@ -164,8 +164,8 @@ class LensletModel(Model):
 def _behind_lenslet(field: NDArray, transform: NDArray, per_voxel: int) -> NDArray[np.float32]:
     """(directions², voxels²): the brightness in each direction, as a lenslet steps over the field voxel by voxel."""
     count, across = transform.shape
-    rows = sliding_window_view(field, across, axis=0)[::per_voxel]  # (voxel row, sample column, sample)
-    halfway = transform @ rows.swapaxes(1, 2)  # (voxel row, direction down, sample column)
-    windows = sliding_window_view(halfway.swapaxes(0, 1), across, axis=2)[:, :, ::per_voxel]
-    amplitude = transform @ windows.reshape(count, -1, across).swapaxes(1, 2)  # (down, right, voxels²)
-    return np.square(np.abs(amplitude)).reshape(count**2, -1)
+    for _ in range(2):  # across, then down
+        windows = sliding_window_view(field, across, axis=-1)[..., ::per_voxel, :]
+        field = np.tensordot(transform, windows, (1, -1)).swapaxes(-1, -2)
+    # The field is now (direction down, direction across, voxel row, voxel column).
+    return np.square(np.abs(field), order="C").reshape(count**2, -1)
