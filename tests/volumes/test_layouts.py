@@ -9,6 +9,8 @@ import tifffile
 import napari_lapepi as lapepi
 from napari_lapepi.simulation import specimens
 from napari_lapepi.simulation.wave_optics import lenslet_frame
+from napari_lapepi.volumes.exposure import exposure_of
+from napari_lapepi.volumes.groups import view_groups
 
 BEAD = (20, 4, -6, 3e5)
 
@@ -37,6 +39,18 @@ def test_a_raw_frame_with_a_white_frame(microscope, place_of, tmp_path, hexagona
     shift = (middle - 99.5) / pitch * field.pixel_size
     place = place_of(lapepi.deconvolve(field, microscope.depths))
     np.testing.assert_allclose(place + np.array([0, *shift]), BEAD[:3], atol=1.5)
+
+
+def test_saturation_is_seen_through_the_white_correction(microscope, tmp_path):
+    lattice = lapepi.Lattice.regular((5.2, 5.2), 11.4)
+    white = saved(tmp_path / "white.tif", specimens.lenslet_frame(lattice, (200, 200)) * np.linspace(2000, 3000, 200))
+    photons = 1e5 * specimens.lenslet_frame(lattice, (200, 200))
+    tifffile.imwrite(tmp_path / "frame.tif", np.minimum(photons + 100, 4095).astype(np.uint16))
+    field = lapepi.read(tmp_path / "frame.tif", white=white, optics=microscope.optics)
+    field = field.select(central=5).crop(slice(2, 9), slice(1, None))
+    gain = exposure_of(field, field.frame(), view_groups(field), None, "fluorescence").flat_gain
+    assert np.ptp(field.data) > 0.2 * field.data.max()
+    assert np.ptp(field.data / gain) < 0.005 * 4095
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ..core.arrays import Mask
 from ..core.errors import LapepiError
+from ..core.geometry import SQUARE
 from ..core.lightfield import LightField
 from ..io.cutting import coverage
 from .groups import ViewGroups
@@ -74,7 +75,19 @@ def exposure_of(
         brightness = np.array([_clear_level(view[mask]) for view, mask in zip(light, covered, strict=True)])
     else:
         brightness = light.sum((1, 2)) / np.maximum(covered.sum((1, 2)), 1)
-    return Exposure(black_level, absorbing, covered, brightness, _trust(light), None)
+    return Exposure(black_level, absorbing, covered, brightness, _trust(light), _flat_gain(field))
+
+
+def _flat_gain(field: LightField) -> NDArray | None:
+    """What a white frame has multiplied a lenslet microscope's grey views by, if they still have their first order."""
+    flat_field = getattr(field.calibration, "flat_field", None)
+    as_read = field.geometry.basis == SQUARE and field.measured.all()
+    if flat_field is None or flat_field.gains[0].ndim > 4 or not as_read:
+        return None
+    views = [field.axis(letter).values.astype(int) for letter in "VU"]
+    pixels = [round(first) + np.arange(count) for first, count in zip(field.corner, field.view_shape[:2], strict=True)]
+    lenslets = [along // field.geometry.scan for along in pixels]
+    return flat_field.gains[0][np.ix_(*views, *lenslets)]
 
 
 def _clear_level(pixels: NDArray) -> float:
