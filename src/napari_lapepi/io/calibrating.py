@@ -16,7 +16,7 @@ from ..core.optics import AnyOptics, CameraOptics, FourierOptics
 from .calibrations import read_optics
 from .corrections import correction_frame
 from .formats.pictures import open_picture
-from .fourier import lenses_of_white
+from .fourier_lenses import lenses_of_white
 from .hints import AnyCalibration, Bayer, Hints
 from .problems import FileProblem, NeedsHints, reading
 from .reading import interpret, locate

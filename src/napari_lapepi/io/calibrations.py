@@ -98,7 +98,17 @@ def load_calibration(path: PathLike) -> AnyCalibration:
     Returns
     -------
     Calibration, FourierCalibration or CameraCalibration
-        Its `kind` is "lenslet", "fourier" or "cameras". `save_calibration` has an example.
+        Its `kind` is "lenslet", "fourier" or "cameras".
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> import napari_lapepi as lapepi
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "lenses.json").write_text('{"centres": [[60, 110], [147, 60], [147, 160]]}')
+    ...     lapepi.load_calibration(f"{folder}/lenses.json").kind
+    'fourier'
     """
     path = Path(path)
     if path.suffix.lower() == ".txt":

@@ -2,22 +2,20 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..calibration.cameras import CameraCalibration
 from ..calibration.fourier import FourierCalibration
+from ..calibration.fourier.cutting import Cutter
 from ..calibration.survey import turned
 from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from ..core.files import PathLike
-from ..core.geometry import Geometry
 from ..core.lightfield import LightField
 from .formats.pictures import open_picture
-from .fourier import cutter_for
 from .hints import Hints
+from .masks import unpack
 from .reading import read_array
 
 
@@ -25,18 +23,11 @@ def coverage(field: LightField) -> Mask | None:
     """(V, U, Y, X): the pixels that each view's own lens or camera really saw, or None if that is all of them.
 
     A Fourier microscope's other pixels hold the black level, and a warped camera's continue its edge.
+    It is not known for synthesized views.
     """
-    calibration = field.calibration
-    if isinstance(calibration, FourierCalibration):
-        masks = cutter_for(calibration).coverage
-    elif isinstance(calibration, CameraCalibration) and calibration.changes_pixels:
-        masks = calibration.covered(np.ones(calibration.grid + calibration.view_shape, bool))
-    else:
+    if field.packed_coverage is None or not field.measured[field.lit].all():
         return None
-    if isinstance(field.hints, Hints):
-        whole = LightField(masks.view(np.uint8), geometry=Geometry(scattered=field.geometry.scattered))
-        order = {name: getattr(field.hints, name) for name in ("transpose", "flip_v", "flip_u")}
-        masks = np.asarray(turned(whole, **order).data, bool)
+    masks = unpack(field.packed_coverage)
     top, left = (round(corner) for corner in field.corner)
     height, width = field.view_shape[:2]
     return _same_views(masks[None], field)[0, :, :, top : top + height, left : left + width]
@@ -72,8 +63,19 @@ def views_like(field: LightField, frames: ArrayLike | PathLike | LightField) -> 
     if pictures.ndim != len(axes):
         wanted = "raw frames as (Z, Y, X)" if hints.whole_frames else "raw views as (Z, K, Y, X)"
         raise LapepiError(f"Pictures of shape {pictures.shape} cannot be cut like {field.name}: give {wanted}.")
+    lenses = field.calibration
+    if isinstance(lenses, FourierCalibration) and pictures.shape[1:] == lenses.frame_shape and not lenses.bayer:
+        return _same_views(_grey_series(_by_lenses(pictures, lenses, hints)), field)
     cut = read_array(pictures, axes, hints.updated(rectify=False), name="the bead's frames")
     return _same_views(_grey_series(cut), field)
+
+
+def _by_lenses(frames: NDArray, lenses: FourierCalibration, hints: Hints) -> LightField:
+    """Only cut, with no white frame and no survey, which would take longer than the deconvolution that this serves."""
+    cutter = Cutter(lenses)
+    views = np.array([cutter(frame, black=np.median(frame[::8, ::8])) for frame in frames])
+    field = LightField(views, "TVUYX", geometry=lenses.layout.geometry)
+    return turned(field, transpose=hints.transpose, flip_v=hints.flip_v, flip_u=hints.flip_u)
 
 
 def _grey_series(field: LightField) -> NDArray[np.float32]:
@@ -86,12 +88,11 @@ def _same_views(views: NDArray, field: LightField) -> NDArray:
     """Of all (Z, V, U, Y, X) views that were first read, those that `field` has kept."""
     if views.shape[1:3] == field.grid:
         return views
-    kept: Any = [field.axis(letter).values for letter in "VU"]
-    if any(
-        (numbers % 1).any() or numbers.max() >= count for numbers, count in zip(kept, views.shape[1:3], strict=True)
-    ):
+    rows = field.axis("V").values
+    columns = field.axis("U").values
+    if (rows % 1).any() or (columns % 1).any() or rows.max() >= views.shape[1] or columns.max() >= views.shape[2]:
         raise LapepiError(
             f"{views.shape[1]}×{views.shape[2]} views do not hold the {field.grid[0]}×{field.grid[1]} of {field.name}: "
             "use measured views from the same instrument."
         )
-    return views[:, kept[0].astype(int)][:, :, kept[1].astype(int)]
+    return views[:, rows.astype(int)][:, :, columns.astype(int)]

@@ -23,6 +23,7 @@ from .formats import tables
 from .fourier import from_fourier_frames
 from .frames import from_frames
 from .hints import AnyCalibration, Bayer, Hints, Layout
+from .masks import pack, unpack
 from .problems import NeedsHints, reading
 from .sources import Source, holds_frames, open_files, open_source
 from .stack import Stack
@@ -310,4 +311,16 @@ def _finished(field: LightField, hints: Hints, given: Hints) -> LightField:
     named += [getattr(field.calibration, frame, None) for frame in ("white", "dark", "napari_lf")]
     sources = dict.fromkeys([*field.sources, *(path for path in named if isinstance(path, Path))])
     field = replace(field, pixel_size=hints.pixel_size or field.pixel_size, sources=tuple(sources))
-    return turned(field, transpose=hints.transpose, flip_v=hints.flip_v, flip_u=hints.flip_u)
+    order = {"transpose": hints.transpose, "flip_v": hints.flip_v, "flip_u": hints.flip_u}
+    if any(order.values()) and field.packed_coverage:
+        field = replace(field, packed_coverage=_turned_coverage(field, order))
+    return turned(field, **order)
+
+
+def _turned_coverage(field: LightField, order: dict[str, bool]) -> str | None:
+    """A part of a recording that was exported no longer lines up with its coverage once its views are reordered."""
+    masks = unpack(field.packed_coverage or "")
+    if masks.shape[:2] != field.grid:
+        return None
+    as_views = LightField(masks.view(np.uint8), geometry=field.geometry)
+    return pack(np.asarray(turned(as_views, **order).data, bool))

@@ -16,6 +16,7 @@ from ..core.geometry import Geometry
 from ..core.lightfield import LightField
 from .arrangement import Arrangement, infer_arrangement
 from .hints import Hints
+from .masks import pack
 from .problems import NeedsHints
 from .stack import Stack
 
@@ -99,7 +100,8 @@ def _calibrated(
         data = stack.light_field(lambda t, c: calibration.corrected(read(t, c)), frame).data
         # What the survey measured in views that were out of line does not hold.
         geometry = Geometry() if calibration.positions else as_light_field(_alone(raw, frame)).geometry
-        field = replace(field, data=data, geometry=geometry, black_level=None)
+        seen = calibration.covered(np.ones(frame.shape[:4], bool))
+        field = replace(field, data=data, geometry=geometry, black_level=None, packed_coverage=pack(seen))
     return replace(field, geometry=calibration.geometry()) if calibration.positions else field
 
 

@@ -1,13 +1,12 @@
 """Cutting a Fourier microscope's frames into views, and correcting them with a dark and a white frame."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ...core.arrays import Mask, cast
-from ...core.errors import LapepiError
 from ..layout import fit_lattice
-from ..lenslets.decoder import is_clipped, matched
+from ..lenslets.decoder import matched
 from ..pictures import as_grey, binned, radii, unbinned, window
 from .calibration import FourierCalibration
 
@@ -24,7 +23,8 @@ _EVEN_GROUND = 0.05
 class Cutter:
     """Turns (Y, X) frames, grey or colour, into (V, U, Y, X) views. The cells without a lens stay black.
 
-    `white` and `dark` are the pixels of the correction frames.
+    `white` and `dark` are the pixels of the correction frames, and `white` is less `dark` already. A `clipped` white
+    frame shows which pixels are lit, but not how brightly.
     """
 
     def __init__(
@@ -32,17 +32,17 @@ class Cutter:
         calibration: FourierCalibration,
         white: NDArray | None = None,
         dark: NDArray | None = None,
+        clipped: bool = False,
     ) -> None:
         self.calibration = calibration
         self.corrects = white is not None or dark is not None
         """Whether the views are float32, with the black level taken off."""
-        self.flat_fields = white is not None and not is_clipped(white)
         self._dark = dark
         self._layout = calibration.layout
         self._weights = _own_pixels(calibration).astype(np.float32)
         """(K, Y, X): what evens out each lens's view; 0 where it has no pixels."""
         if white is not None:
-            self._weights = self._evening_out(as_grey(white))
+            self._weights = self._evening_out(as_grey(white), clipped)
 
     @property
     def coverage(self) -> Mask:
@@ -57,11 +57,14 @@ class Cutter:
         views = self._on_grid(squares)
         if self.calibration.cameras:
             views = self.calibration.cameras.corrected(views)
-        return views if self.corrects else cast(views + np.float32(black), frame.dtype)
+        if self.corrects:
+            return views
+        views += np.float32(black)
+        return cast(views, frame.dtype)
 
     def _above_black(self, frame: NDArray, black: float) -> NDArray:
         dark = np.float32(black) if self._dark is None else matched(self._dark, frame)
-        return frame.astype(np.float32) - dark
+        return np.subtract(frame, dark, dtype=np.float32)
 
     def _squares(self, frame: NDArray) -> NDArray:
         reach = self.calibration.reach
@@ -72,16 +75,13 @@ class Cutter:
         views[tuple(self._layout.cells.T)] = squares
         return views
 
-    def _evening_out(self, white: NDArray) -> NDArray:
-        black = black_level(self.calibration, white) or 0
-        views = self._squares(self._above_black(white, black))
+    def _evening_out(self, white: NDArray, clipped: bool) -> NDArray:
+        if self._dark is None:
+            white = white - np.float32(black_level(self.calibration, white) or 0)
+        views = self._squares(white)
         level = np.percentile(views[self._weights > 0], 90)
-        if not level > 0:
-            raise LapepiError(
-                f"The white frame {self.calibration.white} is no brighter than the dark one: are they swapped?"
-            )
         lit = (self._weights > 0) & (views > level / _MOST_GAIN)
-        if not self.flat_fields:
+        if clipped:
             return lit.astype(np.float32)
         return np.divide(level, views, out=np.zeros_like(views), where=lit)
 
@@ -117,12 +117,18 @@ def _square(frame: NDArray, centre: NDArray, reach: int) -> NDArray:
     """The pixels around a (y, x), which need not be a whole number."""
     nearest = np.rint(centre)
     square = window(frame, nearest, reach + _LOBES)
-    for axis, rest in enumerate(centre - nearest):
-        if rest:
-            distances = np.arange(-_LOBES, _LOBES + 1) - rest
-            kernel = np.sinc(distances) * np.sinc(distances / _LOBES) * (np.abs(distances) < _LOBES)
-            square = ndimage.correlate1d(square, kernel / kernel.sum(), axis)
-    return square[_LOBES:-_LOBES, _LOBES:-_LOBES]
+    down, across = centre - nearest
+    return _moved_rows(_moved_rows(square, down).swapaxes(0, 1), across).swapaxes(0, 1)
+
+
+def _moved_rows(pixels: NDArray, part: float) -> NDArray:
+    """The values that lie a `part` of a pixel below each row, but for `_LOBES` rows at either end."""
+    if not part:
+        return pixels[_LOBES:-_LOBES]
+    distances = np.arange(-_LOBES, _LOBES + 1) - part
+    kernel = np.sinc(distances) * np.sinc(distances / _LOBES) * (np.abs(distances) < _LOBES)
+    kernel = (kernel / kernel.sum()).astype(np.float32)
+    return np.einsum("...k,k->...", sliding_window_view(pixels, len(kernel), axis=0), kernel)
 
 
 def _own_pixels(calibration: FourierCalibration) -> Mask:
