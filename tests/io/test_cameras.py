@@ -35,7 +35,7 @@ def checkerboard(disparity):
 
 
 def photograph(scene, positions=GRID, off=0.0, exposure=0.0):
-    """(K, Y, X) views. The cameras point `off` pixels askew, and are turned and scaled to match; the middle one is true."""
+    """(K, Y, X) views. The cameras point `off` pixels askew, and are turned and scaled, but for the middle one."""
     brightness, disparity = scene
     rng = np.random.default_rng(1)
     middle = np.array(SHAPE)[:, None, None] / 2
@@ -242,7 +242,10 @@ def test_pictures_without_parallax_are_no_light_field(tmp_path, pictures, count)
 
 @pytest.mark.parametrize(
     ("metadata", "message"),
-    [({"axes": "ZYX", "spacing": 0.5, "unit": "um"}, "focus series"), ({"axes": "TYX", "finterval": 0.1}, "time-lapse")],
+    [
+        ({"axes": "ZYX", "spacing": 0.5, "unit": "um"}, "focus series"),
+        ({"axes": "TYX", "finterval": 0.1}, "time-lapse"),
+    ],
 )
 def test_a_declared_axis_is_believed_until_the_user_gives_a_grid(tmp_path, metadata, message):
     views = photograph(hills())

@@ -171,6 +171,10 @@ def test_cut_discs_are_used_where_they_have_pixels(tmp_path):
     assert shares[field.positions[:, 1].argmax()] / shares.max() == pytest.approx(0.75, abs=0.03)
     part = field.select(central=3).crop(slice(5, 30), slice(10, 40))
     np.testing.assert_array_equal(coverage(part), part.data != 0)
+    again = lapepi.read(lapepi.write(part, tmp_path / "a.lf.tif"))
+    np.testing.assert_array_equal(coverage(again), coverage(part))
+    turned = lapepi.read(tmp_path / "a.tif", white=white, transpose=True, flip_v=True)
+    np.testing.assert_array_equal(coverage(turned), turned.data != 0)
 
 
 def test_lenses_that_do_not_point_true_are_warped(tmp_path):
@@ -271,6 +275,10 @@ def test_tiled_views_are_asked_about(tmp_path):
     path = save(tmp_path / "a.tif", np.hstack(np.hstack(sheet((3, 3), (90, 90), disparity=1, grain=2.5))))
     with pytest.raises(lapepi.LapepiError, match="view-mosaic"):
         lapepi.read(path)
+    assert (
+        largest_miss(lapepi.read(path, layout="fourier").calibration.centres, 44.5 + 90 * np.argwhere(np.ones((3, 3))))
+        < 2
+    )
 
 
 def test_a_saved_calibration_cuts_alike_and_names_its_frames(tmp_path):
@@ -291,7 +299,9 @@ def test_the_real_instruments_have_their_stated_lenses(raw):
     assert lapepi.calibrate(raw / "fourier-zebrafish/white.png").layout.kind == "hexagonal"
     assert len(lapepi.read(raw / "fourier-chip/chip.jpg", rectify=False).positions) >= 12
     stated = [(800, 800), (800, 301), (800, 1299), (367, 550), (367, 1050), (1233, 550), (1233, 1050)]
-    assert largest_miss(lapepi.read(raw / "fourier-filaments/filaments.tif").calibration.centres, stated) < 10  # centred on the specimen
+    assert (
+        largest_miss(lapepi.read(raw / "fourier-filaments/filaments.tif").calibration.centres, stated) < 10
+    )  # centred on the specimen
 
 
 def test_like_cells_behind_lenslets_are_not_taken_for_lenses(tmp_path):

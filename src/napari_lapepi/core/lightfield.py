@@ -40,6 +40,8 @@ class LightField(Result):
         How it was read, with all that the reader decided, so that other frames can be read alike.
     black_level
         The counts that each channel of `data` has without light, where opening could measure them.
+    packed_coverage
+        Which pixels each lens or camera saw, in the views as they were first read, for `io.cutting.coverage`.
     uncertainty
         The expected absolute error of each synthesized pixel, if `reconstruct` was asked for it.
 
@@ -63,6 +65,7 @@ class LightField(Result):
     calibration: Validated | None = None
     hints: Validated | None = None
     black_level: tuple[float, ...] | None = None
+    packed_coverage: str | None = None
     uncertainty: "LightField | None" = None
 
     companion_names = ("uncertainty",)
@@ -289,6 +292,8 @@ class LightField(Result):
             "optics": self.optics and self.optics.model_dump(mode="json"),
             "black_level": self.black_level and [float(level) for level in self.black_level],
         }
+        if self.packed_coverage:
+            instrument["coverage"] = {"packed": self.packed_coverage, "view_shape": list(self.view_shape[:2])}
         return super().description() | instrument | masks
 
     @classmethod
@@ -298,5 +303,6 @@ class LightField(Result):
             "geometry": Geometry(**description["geometry"]),
             "optics": description["optics"] and optics_from(description["optics"]),
             "black_level": description["black_level"] and tuple(description["black_level"]),
+            "packed_coverage": description.get("coverage", {}).get("packed"),
         }
         return super()._keywords(description) | instrument | masks

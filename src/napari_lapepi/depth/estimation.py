@@ -129,7 +129,7 @@ def estimate_depth(
 
 def _outside(field: LightField, view: tuple[int, ...]) -> Mask:
     """(Y, X): what a view's lens did not see. Its rim counts too, for that matches in all views, as if in focus."""
-    seen = coverage(field) if field.measured[field.lit].all() else None
+    seen = coverage(field)
     if seen is None:
         return np.zeros(field.view_shape[:2], bool)
     return ndimage.binary_dilation(~seen[view], iterations=_RIM)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from numpy.typing import NDArray
+
 from ..calibration.cameras import calibrate_cameras
 from ..calibration.fourier import FourierCalibration
 from ..calibration.fourier.cutting import Cutter, black_level

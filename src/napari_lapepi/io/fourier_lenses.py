@@ -1,4 +1,4 @@
-"""Where a Fourier microscope's lenses lie, by the best evidence: the user, a calibration, a white frame, the specimen."""
+"""Where a Fourier microscope's lenses lie, by the user, a calibration, a white frame or else the specimen."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +90,9 @@ def _by_specimen(path: Path, specimen: NDArray, hints: Hints) -> Lenses | None:
             return None
         remedy = "give a white frame (white=), a calibration (calibration=), or the lenses' centres (centres=)"
         raise NeedsHints(path, f"{str(error).capitalize()}: {remedy}.") from None
-    if not _is_declared(hints) and _are_tiles(found):
+    if _are_tiles(found):
+        if _is_declared(hints):
+            return Lenses(_on_the_middle(found))
         raise NeedsHints(
             path,
             "It looks like a square layout of whole views: give layout='fourier' for a Fourier microscope's frame, "
@@ -154,10 +156,16 @@ def _check_fit(calibration: FourierCalibration, specimen: NDArray, origin: str, 
 
 def _are_tiles(found: FourierCalibration) -> bool:
     """Whether the views fill the frame from edge to edge, so that nothing shows where one ends."""
-    layout = found.layout
     assert found.frame_shape is not None
     across = np.array(found.frame_shape) / found.pitch
-    return layout.kind == "square" and not found.radius and np.abs(across - np.rint(across)).max() < _WHOLE_TILES
+    fill_it = np.abs(across - np.rint(across)).max() < _WHOLE_TILES and np.rint(across).prod() == len(found.centres)
+    return found.layout.kind == "square" and not found.radius and bool(fill_it)
+
+
+def _on_the_middle(found: FourierCalibration) -> FourierCalibration:
+    assert found.frame_shape is not None
+    centres = np.array(found.centres)
+    return found.updated(centres=(centres - centres.mean(0) + (np.array(found.frame_shape) - 1) / 2).tolist())
 
 
 def _with_known_focus(found: FourierCalibration, hints: Hints) -> Lenses:

@@ -116,7 +116,7 @@ def refocus(
     disparities = chosen * settings.sign / unit
     lock = threading.Lock()  # Dask asks for a time point's planes from several threads, and it is read only once
 
-    seen = coverage(field) if field.measured[field.lit].all() else None
+    seen = coverage(field)
 
     @lru_cache(maxsize=field.length("C"))
     def focuser(index: tuple[int, ...]) -> Focuser:

@@ -13,6 +13,8 @@ FEWEST_POINTS = 30
 """A warp has twelve unknowns, and fewer corners than this cannot show them."""
 _ALIGNED = 0.4
 """Views that stray by fewer pixels than this are rectified."""
+_EVEN = 0.25
+"""True positions change no pixel, so they are taken from this smaller stray."""
 _EXPLAINS = 0.55
 """A richer geometry is taken only if it leaves less than this share of the stray."""
 _TRUSTED = 0.6
@@ -80,11 +82,12 @@ def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = 
     warped = full if relief or known is not None else flat
     if followed.mean() <= 0.5 or warped.residual > max(_TRUSTED, _BEYOND_DOUBT * nominal.residual):
         return None
+    # Cameras that point a little off look like uneven ones, but only uneven ones scale the relief as well.
+    point_true = not _clearly_better(full, raw) and _same_places(raw.positions[followed], full.positions[followed])
+    if relief and point_true:
+        return verdict("positions", raw) if _clearly_better(raw, nominal, _EVEN) else verdict("nothing", nominal)
     if not _clearly_better(warped, nominal):
         return verdict("nothing", nominal)
-    # Cameras that point a little off look like uneven ones, but only uneven ones scale the relief as well.
-    if relief and not _clearly_better(full, raw) and _same_places(raw.positions[followed], full.positions[followed]):
-        return verdict("positions", raw)
     if relief and cells is not None:
         even = fit_geometry(tracks, warp=True, positions=_upright_lattice(full.positions, cells, followed))
         if even.residual < _AS_GOOD * full.residual and not _clearly_better(full, even):
@@ -100,9 +103,9 @@ def _upright_lattice(positions: NDArray, cells: NDArray, followed: NDArray) -> N
     return cells @ (straight if np.abs(straight).sum() >= np.abs(crossed).sum() else crossed)
 
 
-def _clearly_better(richer: Fit, plainer: Fit) -> bool:
+def _clearly_better(richer: Fit, plainer: Fit, least: float = _ALIGNED) -> bool:
     """Whether a geometry explains what a plainer one leaves, in all the views or in a single one."""
-    if plainer.residual > _ALIGNED and richer.residual < _EXPLAINS * plainer.residual:
+    if plainer.residual > least and richer.residual < _EXPLAINS * plainer.residual:
         return True
     before = plainer.view_residuals
     return bool(np.any((before > _BUMPED) & (richer.view_residuals < _EXPLAINS / 2 * before)))

@@ -44,6 +44,9 @@ def restore(stack: Stack) -> Result:
     else:
         data = _from_pages(stack, leading, page_shape)
     description |= {"axes": axes} | _sizes(stack, description) | _channels(stack, description)
+    view_shape = [data.shape[axes.index(axis)] for axis in "YX"]
+    if "coverage" in description and description["coverage"]["view_shape"] != view_shape:  # cropped or binned since
+        del description["coverage"]
     return replace(Result.described(data, description), sources=stack.sources)
 
 
