@@ -13,7 +13,7 @@ FEWEST_POINTS = 30
 """A warp has twelve unknowns, and fewer corners than this cannot show them."""
 _ALIGNED = 0.4
 """Views that stray by fewer pixels than this are rectified."""
-_EVEN = 0.25
+_EVEN = 0.2
 """True positions change no pixel, so they are taken from this smaller stray."""
 _EXPLAINS = 0.55
 """A richer geometry is taken only if it leaves less than this share of the stray."""
