@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..calibration.cameras import calibrate_cameras
@@ -11,7 +12,7 @@ from ..calibration.survey import surveyed
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..core.optics import FourierOptics
-from .corrections import ask_for_colours, read_corrections
+from .corrections import Corrections, ask_for_colours, correction_notes, read_corrections
 from .fourier_lenses import choose_lenses, may_be_fourier
 from .frames import as_time_points, in_colour
 from .hints import Hints
@@ -47,26 +48,38 @@ def from_fourier_frames(stack: Stack, hints: Hints) -> LightField | None:
         bayer=bayer,
     )
 
-    corrections = read_corrections(calibration.white, calibration.dark, stack.plane_shape, bayer)
-    cutter = Cutter(calibration, corrections.white, corrections.dark, corrections.clipped)
+    corrections = read_corrections(calibration.white, calibration.dark, stack, bayer)
     blacks = [black_level(calibration, specimens[channel]) for channel in range(stack.channels)]
-    field = surveyed(_cut(stack, cutter, blacks))
+    cutters = _cutters(calibration, corrections)
+    field = surveyed(_cut(stack, cutters, blacks))
     if hints.rectify and calibration.cameras is None:
-        cameras = calibrate_cameras(field, cutter(specimen, blacks[clearest] or 0), masks=cutter.coverage)
+        views = cutters[clearest](specimen, blacks[clearest] or 0)
+        cameras = calibrate_cameras(field, views, masks=cutters[clearest].coverage)
         calibration = calibration.updated(cameras=cameras)
         if cameras.changes_pixels:
-            cutter = Cutter(calibration, corrections.white, corrections.dark, corrections.clipped)
-            field = replace(field, data=_cut(stack, cutter, blacks).data)
-    notes = (*field.notes, f"Fourier microscope: {calibration}.", *chosen.notes, *corrections.notes)
-    return replace(field, calibration=calibration, notes=notes, packed_coverage=pack(cutter.coverage))
+            cutters = _cutters(calibration, corrections)
+            field = replace(field, data=_cut(stack, cutters, blacks).data)
+
+    clipped = any(channel.clipped for channel in corrections)
+    notes = [f"Fourier microscope: {calibration}.", *chosen.notes]
+    notes += correction_notes(calibration.white, calibration.dark, clipped)
+    seen = np.logical_and.reduce([cutter.coverage for cutter in cutters])
+    return replace(field, calibration=calibration, notes=(*field.notes, *notes), packed_coverage=pack(seen))
 
 
-def _cut(stack: Stack, cutter: Cutter, blacks: list[float | None]) -> LightField:
+def _cutters(calibration: FourierCalibration, corrections: list[Corrections]) -> list[Cutter]:
+    return [Cutter(calibration, channel.white, channel.dark, channel.clipped) for channel in corrections]
+
+
+def _cut(stack: Stack, cutters: list[Cutter], blacks: list[float | None]) -> LightField:
+    """The light field, with a cutter and a black level for each channel."""
+
     def read(t: int, c: int) -> NDArray:
-        return cutter(stack.plane(t, c, 0), blacks[c] or 0)
+        return cutters[c](stack.plane(t, c, 0), blacks[c] or 0)
 
-    black = None if None in blacks else tuple(blacks)
+    cutter = cutters[0]
     optics = cutter.calibration.optics
+    black = None if None in blacks else tuple(blacks)
     return stack.light_field(
         read,
         read(0, 0),

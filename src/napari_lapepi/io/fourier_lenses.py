@@ -14,8 +14,8 @@ from ..calibration.pictures import as_grey
 from ..core.errors import LapepiError
 from ..core.geometry import Point
 from ..core.optics import FourierOptics
-from .calibrations import correction_frame
 from .centres import read_centres
+from .corrections import correction_frame
 from .formats.pictures import open_picture
 from .hints import Hints
 from .problems import FileProblem, NeedsHints
