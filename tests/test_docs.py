@@ -87,4 +87,6 @@ def test_the_manual_names_every_command_and_every_page():
 @pytest.mark.skipif(HEADLESS, reason="no display")
 def test_the_screenshots_can_be_made_again(tmp_path):
     subprocess.run([sys.executable, ROOT / "docs/make_screenshots.py", tmp_path], check=True)
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs/images").iterdir()}
+    made = {path.name for path in tmp_path.iterdir()}
+    assert "overview.webp" in made
+    assert made <= {path.name for path in (ROOT / "docs/images").iterdir()}

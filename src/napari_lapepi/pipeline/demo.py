@@ -33,7 +33,7 @@ def run_demo(progress: Progress = no_progress) -> Demo:
     return Demo(
         Result(frame, "YX", name="raw frame", pixel_size=first.pixel_size / first.grid[1]),
         field,
-        reconstruct(first, central=7, every=3, progress=between(progress, 0, 0.1)),
+        reconstruct(first, central=5, every=2, progress=between(progress, 0, 0.1)),
         deconvolve(first, progress=between(progress, 0.1, 0.3)),
         extract_traces(field, progress=between(progress, 0.3, 1)),
     )
