@@ -273,3 +273,11 @@ def test_the_real_arrays(raw):
     np.testing.assert_allclose(np.linalg.norm(triangle - np.roll(triangle, 1, 0), axis=1), 1, atol=0.1)
     vessels = raw / "vessels-3x3/view_stack_0001.tif"
     np.testing.assert_array_equal(lapepi.read(vessels).views, tifffile.imread(vessels))
+
+
+def test_a_time_lapse_that_drifts_evenly_is_no_row_of_views(tmp_path):
+    frames = np.uint16(4000 * sheet((1, 7), (96, 128), disparity=1)[0])
+    tifffile.imwrite(tmp_path / "drift.tif", frames, imagej=True, metadata={"axes": "TYX"})
+    with pytest.raises(lapepi.LapepiError, match="time-lapse"):
+        lapepi.read(tmp_path / "drift.tif")
+    assert lapepi.read(tmp_path / "drift.tif", grid=(1, 7)).grid == (1, 7)

@@ -310,3 +310,24 @@ def test_like_cells_behind_lenslets_are_not_taken_for_lenses(tmp_path):
     pupil = np.hypot(*(np.indices((7, 7)) - 3)) < 3.3
     frame = np.random.default_rng(0).poisson(BLACK + np.kron(50 + 2000 * cells, pupil)).astype(np.uint16)
     assert lapepi.read(save(tmp_path / "a.tif", frame)).data.shape == (7, 7, 40, 40)
+
+
+def test_each_channel_has_its_own_dark_frame(tmp_path):
+    microscope = Microscope("hexagonal")
+    frame = microscope.tissue()
+    dark = np.full_like(frame, BLACK)
+    for name, picture in ("raw.tif", frame), ("dark.tif", dark):
+        tifffile.imwrite(tmp_path / name, np.stack([picture, picture + 300]), imagej=True, metadata={"axes": "CYX"})
+    field = lapepi.read(tmp_path / "raw.tif", dark=tmp_path / "dark.tif", rectify=False)
+    np.testing.assert_array_equal(field.data[0], field.data[1])
+
+
+def test_a_colour_sensors_filters_leave_no_pattern_in_the_views(tmp_path):
+    microscope = Microscope("hexagonal")
+    filters = np.tile([[0.4, 1], [1, 0.7]], microscope.shape)[: microscope.shape[0], : microscope.shape[1]]
+    tifffile.imwrite(tmp_path / "raw.tif", np.uint16((microscope.white() - 90) * filters))
+    with pytest.raises(lapepi.LapepiError, match="colour sensor"):
+        lapepi.read(tmp_path / "raw.tif")
+    field = lapepi.read(tmp_path / "raw.tif", white=tmp_path / "raw.tif", bayer="rggb", rectify=False)
+    middle = field.data[field.central_view][25:45, 25:45]
+    assert (middle.std((0, 1)) < 0.03 * middle.mean((0, 1))).all()

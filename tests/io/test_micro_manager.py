@@ -3,6 +3,7 @@ import struct
 
 import numpy as np
 import pytest
+import tifffile
 
 import napari_lapepi as lapepi
 from napari_lapepi.io.hints import Hints
@@ -106,3 +107,14 @@ def test_the_sample_series_have_six_frames(raw, name):
 def test_an_ndtiff_has_its_channels_names(raw):
     stack = opened(raw / "vendor/ndtiff")
     assert (stack.frames, stack.channel_names, stack.timed) == (4, ("DAPI", "FITC"), True)
+
+
+def test_separate_image_files_take_their_names_and_sizes_from_an_unfinished_metadata_file(tmp_path):
+    for t, c in np.ndindex(3, 2):
+        name = f"img_channel{c:03}_position000_time{t:09}_z000.tif"
+        tifffile.imwrite(tmp_path / name, np.full((20, 30), 10 * t + c, np.uint16))
+    summary = {"ChNames": ["GFP", "RFP"], "Interval_ms": 50, "PixelSize_um": 0.2}
+    (tmp_path / "metadata.txt").write_text(f'{{\n"Summary": {json.dumps(summary)},\n"Coords-')
+    field = lapepi.read(tmp_path, lenslet_pitch=5)
+    assert field.channel_names == ("GFP", "RFP")
+    assert (field.pixel_size, field.frame_interval) == pytest.approx((1, 0.05))

@@ -92,6 +92,13 @@ class Hints(Validated):
     def _centres_as_pairs(cls, value: Any) -> Any:
         return value.tolist() if isinstance(value, np.ndarray) else value
 
+    @field_validator("bayer", mode="before")
+    @classmethod
+    def _bayer_in_any_case(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        return "none" if value.lower() == "none" else value.upper()
+
     @model_validator(mode="after")
     def _agree_with_each_other(self) -> Self:
         is_mosaic = self.layout in ("lenslet-mosaic", "view-mosaic")

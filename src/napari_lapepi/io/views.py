@@ -27,6 +27,10 @@ _MOST_NAMED = 5
 """A message names this many missing views."""
 _MOVED = 1.0
 """A saved calibration no longer fits if it leaves the views this many pixels out of line."""
+_TIME_LAPSE = (
+    "It is a time-lapse of pictures that show no lenslets and no views side by side: give a white frame (white=) or, "
+    "if its frames are the views of a moving camera, grid=(V, U) (--grid VxU)."
+)
 
 
 def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> LightField:
@@ -35,6 +39,7 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
     Its `calibration` is what was measured or given, even where that changes nothing.
     """
     saved = hints.calibration if isinstance(hints.calibration, CameraCalibration) else None
+    is_time_lapse = stack.frames > 1 and stack.pages == 1
     stack = _with_views_as_pages(stack, hints.grid or (saved.grid if saved else None))
     present = [page for page in range(stack.pages) if page not in absent]
     clearest = stack.clearest_places([present[len(present) // 2]])[0][:2]
@@ -43,6 +48,8 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
     is_stated = arrangement is not None
     if arrangement is None:
         arrangement = _inferred_arrangement(stack, hints, present, clearest)
+        if is_time_lapse and min(arrangement.grid) == 1:  # a specimen that drifts looks like a row of views
+            raise NeedsHints(stack.path, _TIME_LAPSE)
         notes.append(f"Read as {arrangement}, judging by their parallax.")
     pages = arrangement.pages()
     missing = _missing_views(stack, pages, absent)
@@ -140,11 +147,7 @@ def _with_views_as_pages(stack: Stack, grid: tuple[int, int] | None) -> Stack:
             )
         return stack
     if stack.timed and stack.frames > 1 and not grid:
-        raise NeedsHints(
-            stack.path,
-            "It is a time-lapse of pictures that show no lenslets and no views side by side: give a white frame "
-            "(white=) or, if its frames are the views of a moving camera, grid=(V, U) (--grid VxU).",
-        )
+        raise NeedsHints(stack.path, _TIME_LAPSE)
     plane = stack.plane
     if stack.frames > 1 and (count in (None, stack.frames) or stack.channels == 1):
         return replace(stack, frames=1, pages=stack.frames, frame_interval=None, plane=lambda t, c, z: plane(z, c, 0))

@@ -19,6 +19,8 @@ _SMALLEST_PITCH = 48
 _SMALLEST_DECLARED_PITCH = 20
 _MOST_ACROSS = 16
 """Views along the frame's longer side."""
+_MOST_LENSES = 100
+"""More discs than this are the lenslets of an ordinary light-field microscope, however large they are."""
 _SMALLEST_DISC = 0.25
 """A disc's radius, in pitches. Smaller ones are round things in the specimen."""
 _UNEVEN = 1.5
@@ -83,6 +85,8 @@ def find_lenses(picture: NDArray, declared: bool = False) -> FourierCalibration:
     centres = _seen(light, centres, candidates)
     if len(centres) < 3:
         raise NoLensesFound("it shows fewer than three whole views")
+    if len(centres) > _MOST_LENSES and not declared:
+        raise NoLensesFound("it shows lenslets")
     return FourierCalibration(centres=_in_reading_order(centres).tolist(), radius=radius, frame_shape=light.shape)
 
 

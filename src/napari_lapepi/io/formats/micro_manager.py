@@ -4,6 +4,7 @@ Their headers count what was planned, so they are read by their index of what wa
 """
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from tifffile import TiffFile, TiffFrame, TiffPage, read_micromanager_metadata, read_ndtiff_index
 
 from ...core.errors import LapepiError
-from ..problems import CUT_SHORT, FileProblem, reading
+from ..problems import CUT_SHORT, MAX_TEXT_BYTES, FileProblem, reading
 from ..stack import Stack
 from .axes import choose, micrometres, names_if_complete, seconds
 from .placed import stack_of_placed, values_along
@@ -23,6 +24,8 @@ from .tiff_pages import named_files
 
 NDTIFF_INDEX = "NDTiff.index"
 
+_SEPARATE_METADATA = "metadata.txt"
+_SUMMARY = re.compile(r'"Summary"\s*:\s*')
 _STACK_AXES = ("C", "z", "T", "position")
 """In the order of an MMStack's index."""
 _STACK_KEYS = ("ChannelIndex", "SliceIndex", "FrameIndex", "PositionIndex")
@@ -84,6 +87,27 @@ def open_acquisition(path: Path, file: TiffFile, choice: int | None) -> Stack:
         z_spacing=micrometres(summary.get("z-step_um"), "um") if stack.pages > 1 else None,
         channel_names=names_if_complete(names, stack.channels),
         sources=(*reader.files, path.with_name(NDTIFF_INDEX)) if is_ndtiff else tuple(reader.files),
+    )
+
+
+def with_summary(stack: Stack) -> Stack:
+    """A folder of "separate image files", with what the metadata.txt beside them says about all of them."""
+    path = stack.path / _SEPARATE_METADATA
+    if not path.is_file():
+        return stack
+    # The file goes on about each picture, and is not closed when a run is stopped. So only its start is read.
+    with path.open(encoding="utf-8", errors="replace") as handle:
+        start = _SUMMARY.search(handle.read(MAX_TEXT_BYTES))
+    if start is None:
+        return stack
+    with reading(path):
+        summary, _ = json.JSONDecoder().raw_decode(start.string, start.end())
+    return replace(
+        stack,
+        pixel_size=micrometres(summary.get("PixelSize_um"), "um") or stack.pixel_size,
+        frame_interval=seconds(summary.get("Interval_ms"), "ms") or stack.frame_interval,
+        channel_names=names_if_complete(summary.get("ChNames", ()), stack.channels),
+        sources=(*stack.sources, path),
     )
 
 

@@ -79,7 +79,7 @@ def open_files(paths: Sequence[Path], hints: Hints) -> Source:
     if not first.description and are_frames(pictures, hints):
         if folders.as_time_lapse(first).frames > 1:
             return _source(folders.stack_of_parts(folder, list(in_time_order(pictures).values())), hints)
-        return _source(folders.stack_of_frames(folder, pictures), hints)
+        return _source(micro_manager.with_summary(folders.stack_of_frames(folder, pictures)), hints)
     return _source(_stack_of_views(folder, pictures, first, hints), companions.with_stated_grid(pictures[0], hints))
 
 
