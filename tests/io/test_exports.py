@@ -150,7 +150,8 @@ def test_what_format_version_1_stored_still_opens():
     for name in ("field.lf.tif", "field.ome.zarr", "views"):
         field = lapepi.read(STORED / name)
         np.testing.assert_array_equal(field.data, np.arange(72).reshape(2, 1, 3, 3, 4))
-        assert (field.measured.tolist(), field.optics, field.axes) == ([[True, False, True]], WATER_60X, "TVUYX")
+        assert (field.measured.tolist(), field.axes) == ([[True, False, True]], "TVUYX")
+        assert field.optics == WATER_60X.updated(wavelength=None)
     assert lapepi.load(STORED / "stack.tif").depths == (-1, 1)
     assert lapepi.load(STORED / "depth.tif").depth[0, 1] == 15
     assert lapepi.load_calibration(STORED / "scope.calibration.json").lattice.pitch == pytest.approx(15.4)

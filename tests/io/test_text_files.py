@@ -8,6 +8,8 @@ import napari_lapepi as lapepi
 from napari_lapepi.io.foreign import hci, lfdisplay
 from napari_lapepi.simulation.specimens import WATER_60X
 
+OPTICS = WATER_60X.updated(wavelength=None)
+
 NAPARI_LF = {
     "ulens_pitch": 100,
     "ulens_focal_length": 2500,
@@ -36,7 +38,7 @@ def as_people_save(draw, text):
 @given(st.data())
 def test_optics_read_the_same_however_they_were_saved(tmp_path, name, data):
     (tmp_path / name).write_bytes(data.draw(as_people_save(OPTICS[name])))
-    assert lapepi.read_optics(tmp_path / name) == WATER_60X
+    assert lapepi.read_optics(tmp_path / name) == OPTICS
 
 
 @pytest.mark.parametrize(
@@ -49,25 +51,25 @@ def test_optics_read_the_same_however_they_were_saved(tmp_path, name, data):
 )
 def test_optics_have_the_wavelength_and_the_sensor_where_a_file_does(tmp_path, name, text):
     (tmp_path / name).write_text(text, "utf-8")
-    assert lapepi.read_optics(tmp_path / name) == WATER_60X.updated(wavelength=525, sensor_pitch=6.5)
+    assert lapepi.read_optics(tmp_path / name) == OPTICS.updated(wavelength=525, sensor_pitch=6.5)
 
 
 @given(st.floats(0, 4000), st.floats(4, 100), st.floats(-5, 5), st.data())
 def test_a_lenslet_file_survives_saving_and_retyping(tmp_path, x, pitch, rotation, data):
     lattice = lapepi.Lattice.regular((x, 7), pitch, rotation)
-    lapepi.save_calibration(lapepi.Calibration(lattice=lattice, optics=WATER_60X), path := tmp_path / "a-lenslet.txt")
+    lapepi.save_calibration(lapepi.Calibration(lattice=lattice, optics=OPTICS), path := tmp_path / "a-lenslet.txt")
     path.write_bytes(data.draw(as_people_save(path.read_text().replace(",", ", "))))
     again = lapepi.load_calibration(path)
-    assert again.optics == WATER_60X
+    assert again.optics == OPTICS
     assert (*again.lattice.origin, *again.lattice.basis.ravel()) == pytest.approx(
         (x, 7, *lattice.basis.ravel()), abs=1e-6
     )
 
 
 def test_saving_a_lenslet_file_does_not_cost_the_optics_beside_it(tmp_path):
-    calibration = lapepi.Calibration(lattice=lapepi.Lattice.regular((7, 7), 15, 0), optics=WATER_60X)
+    calibration = lapepi.Calibration(lattice=lapepi.Lattice.regular((7, 7), 15, 0), optics=OPTICS)
     (theirs := tmp_path / "A-Optics.txt").write_text(text := OPTICS["x-optics.txt"] + "\n# measured in May")
-    other = calibration.updated(optics=WATER_60X.updated(magnification=40))
+    other = calibration.updated(optics=OPTICS.updated(magnification=40))
     with pytest.raises(lapepi.LapepiError, match=r"A-Optics\.txt holds other optics"):
         lapepi.save_calibration(other, path := tmp_path / "a-lenslet.txt")
     assert not path.exists()

@@ -40,7 +40,7 @@ def test_an_nd2_has_its_sizes_times_and_names(raw):
 def test_without_its_library_a_file_gets_the_install_command(tmp_path, monkeypatch, name, library):
     monkeypatch.setitem(sys.modules, library, None)
     (tmp_path / name).touch()
-    with pytest.raises(lapepi.LapepiError, match=r'pip install "napari-lapepi\[vendor\]"'):
+    with pytest.raises(lapepi.LapepiError, match=r'pip install "\.\[vendor\]"'):
         lapepi.read(tmp_path / name)
 
 

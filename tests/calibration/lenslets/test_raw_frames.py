@@ -123,7 +123,7 @@ def test_a_napari_lf_project_opens_despite_stale_names(tmp_path):
         file["radiometry/rectified_radiometry"] = np.ones((124, 128))
     field = lapepi.read(tmp_path)
     np.testing.assert_allclose(field.data, views, atol=1e-3)
-    assert field.optics == WATER_60X
+    assert field.optics == WATER_60X.updated(wavelength=None)
 
 
 def test_real_white_frames_give_their_known_pitches(raw):

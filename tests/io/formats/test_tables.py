@@ -81,5 +81,5 @@ def test_other_files_and_results_are_refused(tmp_path, form):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pynwb", None)
-    with pytest.raises(LapepiError, match=r"napari-lapepi\[nwb\]"):
+    with pytest.raises(LapepiError, match="pip install pynwb"):
         nwb.write(some_traces(), tmp_path / "a.nwb", {})
