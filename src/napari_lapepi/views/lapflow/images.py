@@ -15,7 +15,7 @@ PHASES = 4
 """Pixels in a block."""
 
 _LOBES = 4
-_HALO = 16
+_HALO = 12
 """Blocks by which strips overlap. What lies further away has next to no effect on a network."""
 _ALIGNMENT = 4
 """Strips start at multiples of this many blocks, so that all their coarser levels are those of the whole view."""
@@ -157,14 +157,16 @@ def _look_up(images: Tensor, grid: Tensor) -> Tensor:
 def in_strips(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None) -> Sequence[Tensor]:
     """Call ``stage(top, *maps)`` on strips of about `pixels` of (N, ..., h, w) maps, and join what it returns."""
     height, width = maps[0].shape[-2:]
-    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 6 * _HALO)
+    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 5 * _HALO)
     if height <= rows + 2 * _HALO:
         return stage(0, *maps)
     strips = -(-height // rows)
     rows = -(-height // (strips * _ALIGNMENT)) * _ALIGNMENT
-    pieces = []
+    joined: list[Tensor] = []
     for start in range(0, height, rows):
         top = max(start - _HALO, 0)
         results = stage(top, *(whole[..., top : start + rows + _HALO, :] for whole in maps))
-        pieces.append([result[..., start - top : start - top + rows, :] for result in results])
-    return [torch.cat(parts, -2) for parts in zip(*pieces, strict=True)]
+        joined = joined or [result.new_empty(*result.shape[:-2], height, width) for result in results]
+        for whole, result in zip(joined, results, strict=True):
+            whole[..., start : start + rows, :] = result[..., start - top : start - top + rows, :]
+    return joined

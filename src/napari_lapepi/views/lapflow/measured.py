@@ -1,5 +1,6 @@
-"""A frame's measured views, and what is worked out once for each: its geometry, and its oversampled copy."""
+"""A frame's measured views, and their geometry, which is found once for each."""
 
+import math
 from collections import OrderedDict
 
 import numpy as np
@@ -13,8 +14,8 @@ from .layout import Layout
 from .network import LapFlow
 from .reach import measure_levels
 
-_REMEMBERED_PIXELS = 2**24
-"""The geometry of measured views is kept for this many of their pixels, at 8 bytes each."""
+_REMEMBERED_PIXELS = 2**23
+"""The geometry of measured views is kept for at least this many of their pixels, at 8 bytes each."""
 
 
 class MeasuredViews:
@@ -29,7 +30,8 @@ class MeasuredViews:
         self._guide = guide
         self._pixels = pixels
         self._analysed: OrderedDict[int, Geometry] = OrderedDict()
-        self._oversampled: dict[int, Tensor] = {}
+        three_rows = 3 * math.ceil(len(views) ** 0.5)  # of a grid, which is what a row of new views can need
+        self._remembered = max(_REMEMBERED_PIXELS // views[0, 0].numel(), three_rows)
         self.levels = levels or self._measure_levels()
 
     def tensor(self, values: NDArray) -> Tensor:
@@ -50,18 +52,11 @@ class MeasuredViews:
         return torch.stack([self._views[view] for view in views], 1)
 
     def fine(self, views: NDArray) -> Tensor:
-        """(colour, N, 2 Y, 2 X): the same, oversampled. Those of the last call are used again."""
+        """(colour, N, 2 Y, 2 X): the same, oversampled."""
         colours, height, width = self._views.shape[1:]
         fine = self._views.new_empty(colours, len(views), 2 * height, 2 * width)
-        missing = []
-        for slot, view in enumerate(views):
-            if view in self._oversampled:
-                fine[:, slot] = self._oversampled[view]
-            else:
-                missing.append(slot)
-        self._oversampled = dict(zip(views, fine.unbind(1), strict=True))
-        for slots in self._batches(np.array(missing, np.intp)):
-            fine[:, self.tensor(slots)] = oversample(self.plain(views[slots]))
+        for slots in self._batches(np.arange(len(views))):
+            fine[:, slots[0] : slots[-1] + 1] = oversample(self.plain(views[slots]))
         return fine
 
     def analyse(self, views: NDArray) -> None:
@@ -72,7 +67,7 @@ class MeasuredViews:
                 self._analysed[view] = Geometry(*(part[index] for part in geometry))
         for view in views:
             self._analysed.move_to_end(view)
-        while len(self._analysed) > max(_REMEMBERED_PIXELS // self._views[0, 0].numel(), len(views)):
+        while len(self._analysed) > max(self._remembered, len(views)):
             self._analysed.popitem(last=False)
 
     def geometry(self, views: NDArray) -> Geometry:

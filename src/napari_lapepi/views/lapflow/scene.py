@@ -1,5 +1,6 @@
 """One frame's measured views, from which any other view is rendered."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from .blender import Blend
 from .geometry import Geometry, project
 from .images import from_blocks
-from .layout import Layout
+from .layout import Choice, Layout
 from .measured import MeasuredViews
 from .network import LapFlow
 from .sources import Sources
@@ -93,8 +94,7 @@ class Scene:
             return images.unflatten(0, (colours, -1)).transpose(0, 1)
 
         for first in range(0, len(places), _TARGETS_AT_ONCE):
-            for some, sources, geometry in self._batches(places[first : first + _TARGETS_AT_ONCE]):
-                blend = self._blend(sources, geometry)
+            for some, blend in self._blends(places[first : first + _TARGETS_AT_ONCE]):
                 indices = self._measured.tensor(first + some)
                 views[indices] = pictures(blend.view)
                 if doubts is not None:
@@ -104,33 +104,33 @@ class Scene:
     def _turn(self, images: Tensor) -> Tensor:
         return images.mT if self._turned else images
 
-    def _batches(self, places: NDArray) -> Iterator[tuple[NDArray, Sources, Geometry]]:
-        """Places that are made from the same views: their indices, their sources, and their near views' geometry.
-
-        The colours are the scenes of the sources.
-        """
+    def _blends(self, places: NDArray) -> Iterator[tuple[NDArray, Blend]]:
+        """The views at these places, a batch at a time, with their indices. A batch is made from the same views."""
         choice = self._layout.choose(places)
-        size = max(self._pixels // self._views[0].numel(), 1)
         for blended in np.unique(choice.blended, axis=0):
-            members = np.flatnonzero((choice.blended == blended).all(1))
-            self._measured.analyse(np.unique(blended[choice.near[members]]))
-            plain = self._measured.plain(blended)
-            fine = self._measured.fine(blended)
-            for some in np.array_split(members, -(-len(members) // size)):
-                offsets = self._layout.positions[blended] - places[some, None]
-                parts = (np.ones(len(blended)), offsets, choice.near[some], choice.shares[some], choice.bends[some])
-                alike = (self._measured.tensor(part).expand(len(plain), *part.shape) for part in parts)
-                yield some, Sources(plain, fine, *alike), self._measured.geometry(blended[choice.near[some]].ravel())
+            yield from self._blends_from(blended, places, choice)
 
-    def _blend(self, sources: Sources, measured: Geometry) -> Blend:
-        """Draft views and perhaps refine them. One geometry serves all colours."""
+    def _blends_from(self, blended: NDArray, places: NDArray, choice: Choice) -> Iterator[tuple[NDArray, Blend]]:
+        members = np.flatnonzero((choice.blended == blended).all(1))
+        self._measured.analyse(np.unique(blended[choice.near[members]]))
+        plain = self._measured.plain(blended)
+        fine = self._measured.fine(blended)
+        size = max(self._pixels // self._views[0].numel(), 1)
+        for some in np.array_split(members, math.ceil(len(members) / size)):
+            offsets = self._layout.positions[blended] - places[some, None]
+            parts = (np.ones(len(blended)), offsets, choice.near[some], choice.shares[some], choice.bends[some])
+            for_colours = (self._measured.tensor(part).expand(len(plain), *part.shape) for part in parts)
+            yield some, self._blend(Sources(plain, fine, *for_colours), blended[choice.near[some]])
+
+    def _blend(self, sources: Sources, near: NDArray) -> Blend:
+        """Draft views and perhaps refine them. The sources' scenes are the colours, and one geometry serves all."""
         colours = len(sources.views)
         one = Sources(*(part[:1] for part in sources))
 
         def for_colours(geometry: Geometry) -> Geometry:
             return Geometry(*(part.expand(colours, *part.shape).flatten(0, 1) for part in geometry))
 
-        geometry = project(measured, one.near_offsets(), one.shares[0])
+        geometry = project(self._measured.geometry(near.ravel()), one.near_offsets(), one.shares[0])
         draft = self._network.draft(sources, for_colours(geometry), self._pixels)
         if not self._refines:
             return draft
