@@ -87,7 +87,7 @@ def test_any_layout_gives_a_mean_of_views_and_a_measured_view_itself(seed):
     assert choice.shares[:count, 0] == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize(("disparity", "levels"), [(0, 4), (-9, 4), (40, 6), (-170, 8), (256, 9)])
+@pytest.mark.parametrize(("disparity", "levels"), [(0, 4), (-9, 4), (40, 6), (-170, 8), (256, 8)])
 def test_the_levels_cover_the_disparity_despite_a_hot_pixel(disparity, levels):
     pair = views_of((1, 2), (64, 900), disparity)[:, 0]
     pair[0, 30, 400] = 1e4

@@ -107,9 +107,9 @@ def cells(
 
 def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> Tensor:
     """Where views really are: on a grid that is turned or stretched a little, and each a little off its place."""
-    if rng.random() < 0.3:
-        positions = positions + positions @ normal(rng, (2, 2)) * min(log_uniform(rng, 0.01, 0.2), 1 / disparity)
-    if rng.random() < 0.45:
+    if rng.random() < 0.35:
+        positions = positions + positions @ normal(rng, (2, 2)) * min(log_uniform(rng, 0.02, 0.25), 2 / disparity)
+    if rng.random() < 0.35:
         positions = positions + normal(rng, positions.shape) * log_uniform(rng, 0.01, 0.15) / max(disparity, 2)
     return positions
 

@@ -120,14 +120,13 @@ def _recordings(field: LightField) -> list[Recording]:
 def _stage(network: LapFlow, recordings: list[Recording], steps: int) -> Stage:
     device = next(network.parameters()).device
     optimizer = optimizer_for(network, _LEARNING_RATE)
-    # Views that are kept lie further apart than the recording's own, and need a level more.
-    levels = [Scene(network, recording.views[:, None], recording.positions).levels + 1 for recording in recordings]
+    levels = [Scene(network, recording.views[:, None], recording.positions).levels for recording in recordings]
 
     def step(rng: Generator, index: int) -> float:
         chosen = rng.integers(len(recordings))
         recording = recordings[chosen]
         along_v, along_u = np.ptp(recording.positions, axis=0) > 1
-        long = 2 ** levels[chosen] + 16
+        long = 2 ** levels[chosen] + 32
         height = min(long if along_v else 32, recording.views.shape[1])
         width = min(long if along_u else 32, recording.views.shape[2])
         slots = BLENDED_IN_A_ROW if Layout(recording.positions).is_row else BLENDED_IN_A_PLANE

@@ -85,10 +85,10 @@ def simulated_example(
     """Render the views of a layout and places among them. `noise` is the worst camera's at white."""
     plan = _plan(rng, *layout)
     views, truth = instrument(rng, torch.from_numpy(plan.positions).float(), shape, disparity, pictures)
-    if rng.random() < 0.15:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
+    if rng.random() < 0.1:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
         views = views * (1 + normal(rng, shape) * log_uniform(rng, 0.003, 0.05))
     spread = noise_spread(rng, views, noise)
-    if rng.random() < 0.35:
+    if rng.random() < 0.25:
         spread = torch.hypot(spread, edge_spread(rng, views) / 2)
     views[:-TARGETS] += spread[:-TARGETS] * grain(rng, views[:-TARGETS].shape)
     return _example(rng, plan, views, truth, spread[-TARGETS:].square().mean((1, 2)), slots)

@@ -43,7 +43,7 @@ _GPU_BATCH = 12
 """A GPU takes this many times a CPU's batch, in about the time of one example."""
 _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
-_NOISE = {lenslets: 0.06, cells: 0.06, cameras: 0.025, clutter: 0.02}
+_NOISE = {lenslets: 0.045, cells: 0.06, cameras: 0.015, clutter: 0.015}
 """The worst camera's noise at white."""
 
 
@@ -65,15 +65,15 @@ class Lesson:
 
 
 _MICROSCOPES = Lesson((48, 48), 4, 4, {lenslets: 0.85, cells: 0.15}, (0.6, 10))
-_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.35)
-_ARRAYS = Lesson((56, 56), 3, 4, {cameras: 0.65, clutter: 0.2, cells: 0.15}, (0.6, 14))
+_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.5)
+_ARRAYS = Lesson((56, 56), 3, 4, {cameras: 0.7, clutter: 0.2, cells: 0.1}, (1.5, 16))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), refine=True)
 _WIDE_ARRAYS = Lesson((96, 96), 1, 5, {cameras: 0.75, cells: 0.25}, (5, 28))
-_ROWS = Lesson((32, 96), 2, 5, {cameras: 0.4, clutter: 0.45, lenslets: 0.15}, (1.5, 18), 0.1, row=True, refine=True)
+_ROWS = Lesson((32, 96), 2, 4, {cameras: 0.4, clutter: 0.45, lenslets: 0.15}, (1.5, 18), 0.15, row=True, refine=True)
 _WIDE_ROWS = Lesson((32, 224), 1, 6, {cameras: 0.55, clutter: 0.35, cells: 0.1}, (8, 60), 0.1, row=True, refine=True)
 _TIMETABLE = (
-    *(_MICROSCOPES, _ROWS, _ARRAYS, _SMALL, _MICROSCOPES, _WIDE_ROWS),
-    *(_ARRAYS, _ROWS, _MICROSCOPES, _REFINED, _WIDE_ARRAYS, _SMALL),
+    *(_MICROSCOPES, _ARRAYS, _SMALL, _ROWS, _MICROSCOPES, _WIDE_ARRAYS),
+    *(_ARRAYS, _SMALL, _REFINED, _MICROSCOPES, _ARRAYS, _WIDE_ROWS),
 )
 """The steps go through these lessons in turn."""
 

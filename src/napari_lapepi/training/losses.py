@@ -76,7 +76,7 @@ def _alignment_loss(alignment: Alignment, truth: Tensor) -> Tensor:
     truth = _sampled(truth, alignment.geometry.disparity)
     voted = (alignment.votes * _distance(alignment.candidates.detach()[:, :, None], truth)).sum(1)
     miss, known = _miss(alignment.geometry.disparity, truth)
-    return _mean_known((miss + 0.5 * voted, known)) + 0.05 * alignment.geometry.skew.abs().mean()
+    return _mean_known((miss + 0.5 * voted, known)) + 0.01 * alignment.geometry.skew.abs().mean()
 
 
 def _sampled(truth: Tensor, disparity: Tensor) -> Tensor:

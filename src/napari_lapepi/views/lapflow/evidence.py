@@ -83,14 +83,14 @@ def gather_evidence(
     view = reference[:, 0]
     slopes = reference[:, 1:]
     moves = shifts(candidates[:, :, None], skew, neighbours.offsets).flatten(1, 2)
-    seen = window.sees(moves[:, :, :1]).unflatten(0, (count, views))  # (N, M, 1, 1, h, w), by the first candidate
+    seen = window.sees(moves).unflatten(0, (count, views))  # (N, M, candidate, 1, h, w)
     errors = window.sample_blocks(blocks, moves).unflatten(0, (count, views)).sub_(view[:, None, :, None])
     residuals = errors[:, :, :, 0] * seen[:, :, 0]
     mismatch = errors.abs_() if phases == PHASES else errors.abs_().mean(2, keepdim=True)
 
     typical = (residuals.abs().mean(2) * pupil.sides[:, 0, :, None, None]).sum(1, keepdim=True)
     contrast = blur(slopes.abs().mean((1, 2))[:, None] + 0.3 * typical + floor, 1) + TINY
-    mismatch = mismatch.div_(mismatch + contrast[:, None, None]).sub_(0.5).mul_(seen)
+    mismatch = mismatch.div_(mismatch + contrast[:, None, None]).sub_(0.5).mul_(seen.transpose(2, 3))
     costs = (6 * pupil.sides @ mismatch.flatten(2)).unflatten(2, mismatch.shape[2:])
     step, skew_step = _gradient_steps(slopes / contrast[:, None], residuals / contrast[:, None], pupil)
 

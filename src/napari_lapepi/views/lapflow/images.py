@@ -1,6 +1,7 @@
 """Resampling images, whose last two axes are Y and X."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -61,11 +62,18 @@ def prominence(contrast: Tensor) -> Tensor:
     return (contrast / blur(contrast, 2)).log_().clamp_(min=-3)
 
 
+@cache
+def _oversampling_taps() -> list[float]:
+    """Lanczos weights for a place a quarter of a pixel off, sharpened by what linear interpolation blurs on average."""
+    distance = np.arange(-_LOBES, _LOBES + 1) + np.array([[-0.25], [0.25], [0.75]])
+    lanczos = np.sinc(distance) * np.sinc(distance / (_LOBES + 0.5))
+    before, here, after = lanczos / lanczos.sum(1, keepdims=True)
+    return (here + (2 * here - before - after) / 12).tolist()
+
+
 def oversample(images: Tensor) -> Tensor:
     """Double the pixels along Y and X by Lanczos interpolation, after which the linear one in `sample` hardly blurs."""
-    distance = np.arange(-_LOBES, _LOBES + 1) + 0.25
-    taps = np.sinc(distance) * np.sinc(distance / (_LOBES + 0.5))
-    taps = (taps / taps.sum()).tolist()
+    taps = _oversampling_taps()
     result = padded(images, (_LOBES, _LOBES, _LOBES, _LOBES))
     for axis in (-1, -2):  # tap by tap: in a convolution, a GPU would round the counts
         first, *others = result.unfold(axis, len(taps), 1).unbind(-1)

@@ -52,11 +52,11 @@ class LapFlow(nn.Module):
             Work on strips of about this size, which bounds the memory.
         """
         pyramid = [views]
-        for _ in range(levels + 1):
+        for _ in range(levels + 2):
             pyramid.append(shrink(pyramid[-1]))
         count = len(matched)
         found: list[Alignment] = []
-        for level in reversed(range(levels - 1)):
+        for level in reversed(range(levels)):
             # Views differ in their brightness, by vignetting, more than in their detail.
             detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
             own = detail[:count]

@@ -12,7 +12,7 @@ from .images import blur, shrink
 
 FEWEST_LEVELS = 4
 """These reach 16 pixels, whatever is measured: a small or dim object does not show in the whole views' agreement."""
-MOST_LEVELS = 9
+MOST_LEVELS = 8
 
 _MARGIN = 1.3
 _SIGNIFICANT = 7.0
@@ -27,7 +27,7 @@ def measure_levels(pair: Tensor, offset: NDArray) -> int:
     """The levels for (2, Y, X) grey views, of which the second lies at an (x, y) offset from the first."""
     shape = np.array(pair.shape[:0:-1])
     # Views that overlap by less than half cannot be matched.
-    widest = min(float(np.min(shape / 2 / np.maximum(np.abs(offset), 1e-6))), 2.0**MOST_LEVELS)
+    widest = min(float(np.min(shape / 2 / np.maximum(np.abs(offset), 1e-6))), _MARGIN * 2**MOST_LEVELS)
     if widest <= 2 ** (FEWEST_LEVELS + 1):
         return FEWEST_LEVELS
 
