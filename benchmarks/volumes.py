@@ -6,6 +6,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,11 +34,17 @@ FOURIER = lapepi.FourierOptics(
 BLACK = 100
 
 
+@cache
+def bead_tile() -> NDArray:
+    """The photons of 60 beads under 25 × 25 lenslets."""
+    beads = np.random.default_rng(0).uniform((-55, -70, -70, 1e5), (55, 70, 70, 4e5), (60, 4))
+    return lenslet_frame(beads, WATER, PITCH, 25 * PITCH)
+
+
 def bead_frames(side: int, count: int = 1) -> NDArray[np.uint16]:
-    """(count, side, side) frames of 60 beads under every 25 × 25 lenslets, each with its own noise."""
+    """(count, side, side) frames of such tiles, each with its own noise."""
     rng = np.random.default_rng(0)
-    beads = rng.uniform((-55, -70, -70, 1e5), (55, 70, 70, 4e5), (60, 4))
-    tile = lenslet_frame(beads, WATER, PITCH, 25 * PITCH)
+    tile = bead_tile()
     clean = np.pad(tile, (0, max(side - len(tile), 0)), mode="wrap")[:side, :side]
     return np.stack([(rng.poisson(clean) + BLACK).astype(np.uint16) for _ in range(count)])
 
@@ -62,7 +69,9 @@ def stream(field: lapepi.LightField, depths: NDArray, device: str, passes: int |
     first = time.perf_counter() - start
     later = 0.0
     if "T" in volume.axes:
-        later = sum(timed(block.compute) for block in volume.data.blocks) / (field.length("T") - 1)
+        # One frame was computed already, and is used again only where a batch is one frame.
+        computed = field.length("T") - (volume.data.chunksize[0] == 1)
+        later = sum(timed(block.compute) for block in volume.data.blocks) / computed
     print(f"    {volume}. {volume.notes[0]}")
     return first, later
 
