@@ -22,6 +22,8 @@ _CORE = 0.3
 _SURROUNDINGS = 0.5
 """Light is sought around the bead's cores, to this share of their extent and `_MARGIN` pixels further."""
 _MARGIN = 12
+_IN_FOCUS = 1.2
+"""The bead is in focus while it is less than this many times as wide as at its sharpest."""
 _LIGHT_KEPT = 0.95
 """The kernels reach as far as it takes to hold this share of the bead's light."""
 
@@ -107,6 +109,11 @@ class BeadModel(Model):
 
     def blur(self, depth: float) -> float:
         return float(self.bead.widths[self._nearest(depth)[0]]) * self._own_pixel
+
+    def voxels_at(self, depth: float) -> int:
+        """Binned pixels are split again only near the bead's focus."""
+        defocused = self.blur(depth) > _IN_FOCUS * self.bead.widths.min() * self._own_pixel
+        return 1 if self.binning > 1 and defocused else super().voxels_at(depth)
 
     def reach(self, depths: ArrayLike) -> int:
         nearest = map(self._nearest, np.atleast_1d(np.asarray(depths)))

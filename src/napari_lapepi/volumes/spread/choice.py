@@ -1,10 +1,12 @@
 """Choosing the model of a light field's instrument."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...calibration.fourier import FourierCalibration
 from ...core.arrays import Array
 from ...core.errors import LapepiError
 from ...core.lightfield import LightField
@@ -80,6 +82,10 @@ def bead_model(
         largest_sine = field.optics.largest_sine
         rays = (slopes_of(sines, largest_sine) if largest_sine else sines) / pixel
     bead = Bead.found(groups.merged(frames), rays)
+    if isinstance(field.calibration, FourierCalibration) and field.calibration.white:
+        # The white frame has made the field's lenses equally bright, but not the bead's.
+        totals = bead.light.sum((0, 2, 3), keepdims=True)
+        bead = replace(bead, light=bead.light / np.maximum(totals, np.finfo(np.float32).tiny))
     if depths is None:  # a stage moves in equal steps
         numbers = np.arange(len(frames))
         depths = np.polyval(np.polyfit(numbers, bead.depths, 1), numbers)

@@ -136,7 +136,7 @@ class LensletModel(Model):
         rings = special.j0(wavenumber * np.outer(np.sin(angles), radii))
         return radii, (defocus * amplitudes * np.sin(angles) / count) @ rings
 
-    def _sampled_directions(self) -> NDArray[np.float64]:
+    def _sampled_directions(self) -> NDArray[np.floating]:
         """Along one axis: one for each view, or more where diffraction leaves finer detail."""
         step = self.view_width / max(round(2 * self.view_width / self._spot), 1)
         reach = math.ceil((self.na + _SPILL * self._spot) / step)

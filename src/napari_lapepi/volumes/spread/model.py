@@ -92,7 +92,7 @@ def slopes_of(sines: NDArray, largest_sine: float) -> NDArray[np.float64]:
     return within / np.sqrt(1 - np.square(within).sum(1, keepdims=True))
 
 
-def centred(count: int) -> NDArray[np.float64]:
+def centred(count: int) -> NDArray[np.floating]:
     """The places of `count` samples, one apart, around zero."""
     return np.arange(count) - (count - 1) / 2
 
