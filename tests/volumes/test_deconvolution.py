@@ -18,7 +18,7 @@ def test_a_bead_comes_back_in_its_place_with_all_its_light(microscope, place_of,
     field = microscope.views((depth, 3, -6, 1e5))
     volume = lapepi.deconvolve(field, microscope.depths)
     np.testing.assert_allclose(place_of(volume), (depth, 3, -6), atol=1 if abs(depth) >= 10 else 2.1)
-    assert volume.data.sum() == pytest.approx(field.views.sum(), rel=0.07)
+    assert volume.data.sum() == pytest.approx(1e5, rel=0.07)
     assert not warned(volume)
 
 
@@ -35,7 +35,7 @@ def test_it_needs_nothing_but_the_optics(microscope, place_of):
     counts = np.random.default_rng(0).poisson(field.data) + 100
     volume = lapepi.deconvolve(replace(field, data=counts, black_level=None))
     np.testing.assert_allclose(place_of(volume), (18, 3, -6), atol=2.5)
-    assert volume.data.sum() == pytest.approx(field.views.sum(), rel=0.1)
+    assert volume.data.sum() == pytest.approx(1e5, rel=0.1)
     assert volume.spacing < min(volume.axial_resolution) / 2
 
 

@@ -9,7 +9,7 @@ from .result import Quantity
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Volume(Planes):
-    """Where a specimen's light comes from, voxel by voxel. A voxel holds the counts that it sent to the views used.
+    """Where a specimen's light comes from, voxel by voxel. A voxel holds the counts that it sent to the camera.
 
     Its voxels are usually finer than the views' pixels, and cover the same field.
     """

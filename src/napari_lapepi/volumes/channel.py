@@ -34,8 +34,8 @@ class Channel:
     def __init__(self, model: Model, depths: NDArray, exposure: Exposure, device: torch.device, budget: float) -> None:
         self._device = device
         self._grid = VoxelGrid(model, depths, exposure.covered.shape[1:], budget)
-        # A view's optical density is the sum through the depth, where its counts are also the sum over a pixel.
-        self._unit = (model.voxels // model.binning) ** 2 if exposure.absorbing else 1
+        # Optical density adds up through the depth alone, and counts over a pixel's voxels and all the pupil too.
+        self._unit = (model.voxels // model.binning) ** 2 if exposure.absorbing else 1 / model.collected
         self.exposure = exposure
         self.passes = 0
         self.residual = 0.0

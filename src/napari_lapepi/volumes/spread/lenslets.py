@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import ndimage, sparse, special
 
+from ...core.errors import LapepiError
 from ...core.lightfield import LightField
 from ...core.optics import Optics
 from ..groups import ViewGroups, view_groups, views_per_lenslet
@@ -27,6 +28,8 @@ _TABLE_SAMPLES = 12
 """Of the field's radial profile, for each wavelength / NA: enough to interpolate it linearly."""
 _SPILL = 2.0
 """How far light is followed past the pupil's rim, in diffraction spots."""
+_RIM = 1.5
+"""The pupil's rim fades over so many diffraction spots."""
 _HEXAGONAL_BLUR = 0.3
 """Interpolating hexagonal lenslets onto square pixels blurs the views by a Gaussian of this many pixels."""
 
@@ -86,6 +89,16 @@ class LensletModel(Model):
 
     def blur(self, depth: float) -> float:
         return self._lenslet + abs(depth) * self._spot / self.index
+
+    @property
+    def collected(self) -> float:
+        directions = self._sampled_directions()
+        steepness = np.hypot(directions[:, None], directions).ravel()
+        pupil = np.clip((self.na - steepness) / (_RIM * self._spot) + 0.5, 0, 1)
+        in_views = sum((collector @ pupil).sum() for collector in self._collectors(directions).values())
+        if not in_views:
+            raise LapepiError("No view lies within the pupil that the optics give: check na and magnification.")
+        return float(in_views / pupil.sum())
 
     def spare_pixels(self) -> int:
         """None are summed: the kernels need a whole number of voxels across a lenslet."""

@@ -45,6 +45,11 @@ class Model(ABC):
         """The width of a voxel."""
         return self.pixel / self.voxels
 
+    @property
+    def collected(self) -> float:
+        """The share of a point's light on the camera that falls in the views that are used."""
+        return 1.0
+
     def depth_of_field(self, depth: float) -> float:
         """The change of depth that moves a point in a typical view by its own width."""
         return self.blur(depth) / self.pixel / float(self.parallax(1))
