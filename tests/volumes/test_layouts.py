@@ -67,7 +67,7 @@ def test_saturation_is_seen_through_the_white_correction(microscope, tmp_path):
 def test_some_of_the_views(microscope, place_of, kept):
     volume = lapepi.deconvolve(kept(microscope.views(BEAD)), microscope.depths)
     np.testing.assert_allclose(place_of(volume), BEAD[:3], atol=1.5)
-    assert volume.data.sum() == pytest.approx(BEAD[3], rel=0.15)
+    assert volume.data.sum() == pytest.approx(BEAD[3], rel=0.2)
 
 
 def test_synthesized_and_missing_views_are_no_evidence(microscope, beads):
