@@ -117,9 +117,9 @@ class Sensor:
         A hot pixel does neither, even after rectification has shared it among 2 × 2 pixels.
         """
         padded = functional.pad(counts, (1, 1, 1, 1), mode="replicate")
-        above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
-        left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
-        beside = torch.maximum(torch.minimum(above, below), torch.minimum(left, right))
+        above_and_below = torch.minimum(padded[..., :-2, 1:-1], padded[..., 2:, 1:-1])
+        left_and_right = torch.minimum(padded[..., 1:-1, :-2], padded[..., 1:-1, 2:])
+        beside = torch.maximum(above_and_below, left_and_right)
         nearby = _brightest_around(counts, self._witness_reach)
         elsewhere = (nearby.sum(1, keepdim=True) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
         harmless = _HARMLESS * beside.amax((1, 2, 3), keepdim=True)

@@ -93,8 +93,10 @@ class Estimate:
 
     def _update(self, subset: Subset) -> Tensor:
         error, expected = self._compare(subset, self._current)
+        # All of this is in place, for a volume is large. Richardson–Lucy's factor is 1 + step × back-projection.
         change = subset.projector.adjoint(error / expected, self._change.zero_())
         change.mul_(self._solver.step).add_(1).clamp_(1 / _MOST_FACTOR, _MOST_FACTOR).log_()
+        # Its logarithm feeds the velocity, and the volume moves by both.
         torch.add(change, self._velocity, alpha=_MOMENTUM, out=self._velocity)
         change.add_(self._velocity, alpha=_MOMENTUM).clamp_(max=_MOST_GROWTH).exp_()
         self._current.mul_(change).clamp_(min=_FAINTEST)
@@ -107,9 +109,8 @@ class Estimate:
         projection = subset.projector.forward(volume).clamp(min=0)
         error = evidence.counts[:, subset.views] - projection
         if self._updates >= _OVERSHOOTING:
-            error = torch.where(
-                evidence.saturated[:, subset.views], torch.maximum(error, _PAST_SATURATION * error), error
-            )
+            lenient = torch.maximum(error, _PAST_SATURATION * error)
+            error = torch.where(evidence.saturated[:, subset.views], lenient, error)
         return error * self._solver.coverage[:, subset.views], projection + evidence.pedestal[:, subset.views]
 
     def residuals(self) -> tuple[float, float]:

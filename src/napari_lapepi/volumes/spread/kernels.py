@@ -54,16 +54,12 @@ class PointSpread:
         """(K,): how the light of a point, or of a haze, divides among the groups."""
         return self.kernels.sum((2, 3)).mean(1) / self.voxels**2
 
-    def balanced(self, brightness: NDArray) -> Self:
-        """With the light divided among the groups as it really is, given the (K,) sums of a frame's groups."""
-        return self.with_shares(self.real_shares(brightness))
-
     def with_shares(self, shares: NDArray) -> Self:
         """With the light divided among the groups in these (K,) shares."""
         gains = shares / np.maximum(self.shares, np.finfo(np.float32).tiny)
         return replace(self, kernels=self.kernels * gains.astype(np.float32)[:, None, None, None])
 
-    def real_shares(self, brightness: NDArray, trust: NDArray | float = 0.0) -> NDArray[np.float64]:
+    def real_shares(self, brightness: NDArray, trust: NDArray) -> NDArray[np.float64]:
         """(K,): `shares`, corrected by the sums of a frame's groups.
 
         No real pupil is as even as in theory, and a volume would make up for that with false sheets and grids.
