@@ -1,9 +1,9 @@
 """Set up a private environment in .venv, and run something in it.
 
-python run.py demo        reconstruct a simulated cell: in napari, or without a display to files
+python run.py demo        analyse simulated neurons: in napari, or without a display to files
 python run.py test        all tests, with a virtual display if there is no real one
 python run.py lint        ruff, mypy, the import rules and the manifest
-python run.py benchmark   every figure of docs/performance.md
+python run.py benchmark   time every feature; or name another script of benchmarks/, such as volumes
 python run.py cuda        the tests and benchmarks that need an NVIDIA GPU
 
 Further arguments go to the command that is run.
@@ -58,7 +58,9 @@ def display() -> list[str]:
         )
         missing = missing or b"\nInst " in plan.stdout or bool(plan.returncode)
     if missing:
-        admin = ["sudo", "--non-interactive"] * (os.geteuid() != 0) + ["env", "DEBIAN_FRONTEND=noninteractive"]
+        admin = ["env", "DEBIAN_FRONTEND=noninteractive"]
+        if os.geteuid() != 0:
+            admin = ["sudo", "--non-interactive", *admin]
         steps = (["update", "-qq"], ["install", "-qq", "--yes", "--no-upgrade", *DISPLAY_PACKAGES])
         if not shutil.which(admin[0]) or any(subprocess.call([*admin, "apt-get", *step]) for step in steps):
             sys.exit(
@@ -84,11 +86,13 @@ def main(name: str = "", *arguments: str) -> None:
         call(BIN / "npe2", "validate", "--imports", "napari.yaml")
     elif name == "benchmark":
         install("dev")
-        call(python, "benchmarks/performance.py", *arguments)
+        script, *options = arguments or ["interfaces"]
+        call(*(display() if script == "window" else []), python, f"benchmarks/{script}.py", *options)
     elif name == "cuda":
         install("dev")
         call(python, "-m", "pytest", "-m", "cuda")
-        call(python, "benchmarks/performance.py", "--device", "cuda", *arguments)
+        for script in ("volumes", "views", "traces"):
+            call(python, f"benchmarks/{script}.py", "--device", "cuda")
     else:
         sys.exit(__doc__)
 
