@@ -15,6 +15,7 @@ from napari_lapepi.calibration.lenslets.bayer import demosaic
 from napari_lapepi.calibration.lenslets.calibration import find_calibration
 from napari_lapepi.calibration.lenslets.sampling import lenslet_sampling
 from napari_lapepi.io import corrections
+from napari_lapepi.simulation.wave_optics import lenslet_frame
 
 SIZE = 420
 SCENE = 0.2 + sheet((1, 1), (96, 96), grain=1.2)[0, 0]
@@ -67,6 +68,13 @@ def test_one_blurred_beads_own_pattern_is_not_taken_for_the_lenslets():
     bead = ndimage.gaussian_filter(spots * (np.hypot(y - 210, x - 210) < 100), 1.5) * discs(15)
     assert lapepi.read(photograph("raw.tif", bead), lenslet_pitch=15).grid == (15, 15)
     assert lapepi.read("raw.tif", white=photograph("white.tif", discs(15))).grid == (15, 15)
+
+
+@pytest.mark.parametrize("depth", [-50, 60])
+def test_one_beads_fringes_do_not_outvote_the_stated_pitch(depth):
+    optics = lapepi.Optics(pitch=125, focal_length=3125, magnification=22.2, na=0.5, medium_index=1.33, wavelength=520)
+    photograph("raw.tif", lenslet_frame([(depth, 3, -7, 2000)], optics, 19, 475))
+    assert lapepi.read("raw.tif", lenslet_pitch=19).data.shape == (19, 19, 25, 25)
 
 
 def test_a_real_mosaic_needs_no_hint(raw):

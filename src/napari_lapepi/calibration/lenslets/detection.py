@@ -13,6 +13,7 @@ from scipy import fft, ndimage
 from ...core.errors import LapepiError
 from ...core.lattice import MIN_PITCH, Lattice, right_and_down
 from .fitting import Fit, fit_lattice, fit_straight
+from .gaps import is_spread_out
 from .harmonics import lattice_by_harmonics, usual_lattices
 
 FEWEST_LENSLETS = 6
@@ -60,10 +61,11 @@ def find_lattice(frame: NDArray, near: Lattice | None, thorough: bool) -> tuple[
         return fit.lattice, fit.residual
 
     # The picture is a specimen's, or the grid is uneven.
-    guesses = [guess for guess in (fit and fit.lattice, near) if guess]
+    guesses = [guess for guess in (near, fit and fit.lattice) if guess]
     if thorough and not (fit and _believable(fit, _LARGEST_RESIDUAL)):
         guesses += usual_lattices(min(frame.shape) / FEWEST_LENSLETS)
-    if found := lattice_by_harmonics(picture, guesses):
+    found = lattice_by_harmonics(picture, guesses)
+    if found and (_has_pitch(found, near.pitch if near else None) or is_spread_out(picture, found)):
         return found, fit_straight(_gaps_alone(picture, found.basis), found.basis).residual
     if fit is None:
         raise NoGridFound("it shows no square or hexagonal lenslet grid")
@@ -84,8 +86,12 @@ def _gaps_alone(picture: NDArray, basis: NDArray) -> NDArray:
     return np.minimum(ndimage.gaussian_filter(picture, 0.8), 1.1 * level)
 
 
+def _has_pitch(lattice: Lattice, pitch: float | None) -> bool:
+    return pitch is not None and abs(lattice.pitch / pitch - 1) <= _PITCH_TOLERANCE
+
+
 def check_pitch(lattice: Lattice, stated: float | None) -> None:
-    if stated and abs(lattice.pitch / stated - 1) > _PITCH_TOLERANCE:
+    if stated and not _has_pitch(lattice, stated):
         raise NoGridFound(f"its grid has a pitch of {lattice.pitch:.2f} pixels, not the stated {stated:g}")
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.lattice import Lattice
+from ..pictures import binned
 
 _PIXELS = 100_000
 """So many of a picture's pixels are looked at."""
@@ -11,6 +12,9 @@ _TILES = 12
 """Parts along each side of the picture that vote on a lattice, if each can hold three lenslets across."""
 _MAJORITY = 0.8
 """The share of the votes that have to agree, each weighted by its difference. By chance half do."""
+_WIDE = 0.2
+_MANY_LENSLETS = 8
+"""Light is spread out from this root-mean-square radius: as a share of the picture, or else in lenslets."""
 _RINGS = ((0, 0.15), (0.15, 0.3), (0.5, 1))
 """A disc's centre, the ring halfway out, and the gaps, as distances in pitches."""
 
@@ -62,3 +66,12 @@ def has_wide_discs(picture: NDArray, lattice: Lattice) -> bool:
     if not (centre.size and halfway.size and gaps.size):
         return False
     return bool(halfway.mean() > (centre.mean() + gaps.mean()) / 2)
+
+
+def is_spread_out(picture: NDArray, lattice: Lattice) -> bool:
+    """Whether the light covers more than one blurred bead does, whose fringes make a lattice of their own."""
+    light = binned(picture, round(lattice.pitch))  # a pixel for each lenslet
+    weights = np.square((light - np.percentile(light, 25)).clip(0)).ravel() + 1e-30
+    places = np.indices(light.shape).reshape(2, -1)
+    radius = np.sqrt(np.trace(np.cov(places, aweights=weights, ddof=0)))
+    return bool(radius > min(_WIDE * min(light.shape), _MANY_LENSLETS))
