@@ -70,7 +70,13 @@ def _sampled(views: NDArray, which: Mask) -> NDArray[np.float32]:
     return sample
 
 
-def bright_views(light: Light, present: Mask) -> Mask:
+def views_in_pupil(light: Light, present: Mask) -> Mask:
+    """The bright views and those between them: a pupil has no holes, however unevenly one bead lights it."""
+    bright = _bright_views(light, present)
+    return bright | (present & _enclosed(bright))
+
+
+def _bright_views(light: Light, present: Mask) -> Mask:
     """The views that are not dark. Where noise hides the difference, that is all of them."""
     return present & (light.signal >= _DARK * _typical(light.signal[present]))
 
@@ -82,7 +88,7 @@ def _typical(values: NDArray) -> float:
 
 def dark_and_dead(light: Light, present: Mask, on_grid: bool) -> tuple[Mask, Mask]:
     """The views outside a pupil, and those of dead cameras, where each view may have a camera of its own."""
-    bright = bright_views(light, present)
+    bright = _bright_views(light, present)
     blank = light.structure <= _BLANK * abs(_typical(light.structure[present]))
     outside = present & ~bright & ~_enclosed(bright)
     # A pupil darkens the corners all round, or fades towards one side. A dead camera at the edge does neither.

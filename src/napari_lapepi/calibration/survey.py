@@ -96,7 +96,7 @@ def _thumbnails(field: LightField) -> signal.Thumbnails:
 def _with_lit_views(field: LightField, views: NDArray) -> LightField:
     light = pupil.measure_light(views, field.lit)
     if field.geometry.views_per_lenslet:  # one camera took all views, so none of them is dead
-        return replace(field, lit=pupil.bright_views(light, field.lit))
+        return replace(field, lit=pupil.views_in_pupil(light, field.lit))
     on_grid = not field.geometry.scattered
     dark, dead = pupil.dark_and_dead(light, field.lit, on_grid)
     if dead.any() and field.leading:  # a camera that dropped one picture is not dead

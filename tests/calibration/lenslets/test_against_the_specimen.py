@@ -77,6 +77,19 @@ def test_one_beads_fringes_do_not_outvote_the_stated_pitch(depth):
     assert lapepi.read("raw.tif", lenslet_pitch=19).data.shape == (19, 19, 25, 25)
 
 
+def test_a_pupil_with_a_bright_rim_has_no_holes():
+    within = np.hypot(*(np.indices((SIZE, SIZE)) % 15 - 7))
+    photograph("raw.tif", discs(15, scene=SCENE) * np.where(within > 5, 1, 0.15))
+    assert lapepi.read("raw.tif", layout="lenslet-mosaic", grid=(15, 15)).lit[3:12, 3:12].all()
+
+
+def test_the_colour_filters_of_a_few_cells_are_noticed():
+    cells = discs(14.3, scene=np.clip(SCENE - 0.88, 0, 1) * 8)
+    photograph("raw.tif", cells * np.tile([[0.1, 1], [1, 0.2]], (SIZE // 2, SIZE // 2)))
+    with pytest.raises(lapepi.LapepiError, match="colour sensor"):
+        lapepi.read("raw.tif", lenslet_pitch=14.3)
+
+
 def test_a_real_mosaic_needs_no_hint(raw):
     assert lapepi.read(raw / "mito/mito.tif").notes[0] == "Read as a lenslet mosaic of 15×15 views."
 

@@ -15,6 +15,8 @@ _COLOURED = 0.1
 """The four pixels of a cell differ by more than this share. A grey sensor's odd and even rows differ by far less."""
 _SAME_GREEN = 0.25
 """The two green pixels differ by less than this share of that difference."""
+_SURROUNDINGS = 21
+"""Pixels across the area whose mean light says whether the specimen is there: about a lenslet."""
 _SIDE = 512
 """Pixels across the part of a frame that is looked at."""
 
@@ -26,8 +28,9 @@ def shows_colour_filters(frame: NDArray) -> bool:
     part = _brightest_part(frame)
     part = part - np.percentile(part, 1)
     smooth = without_colour_filters(part)
-    usual, brightest = np.percentile(smooth, [75, 99.5])
-    bright = smooth > max(usual, brightest / 3)  # a few cells leave most of the frame dark
+    around = ndimage.uniform_filter(part, _SURROUNDINGS)
+    # A few cells leave most of the frame dark.
+    bright = (smooth > np.percentile(smooth, 75)) & (around > np.percentile(around, 99.5) / 4)
     relative = part / np.where(bright, smooth, 1)
     cells = [(slice(row, None, 2), slice(column, None, 2)) for row, column in np.ndindex(2, 2)]
     samples = [relative[cell][bright[cell]] for cell in cells]
