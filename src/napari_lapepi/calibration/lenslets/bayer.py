@@ -15,6 +15,8 @@ _COLOURED = 0.1
 """The four pixels of a cell differ by more than this share. A grey sensor's odd and even rows differ by far less."""
 _SAME_GREEN = 0.25
 """The two green pixels differ by less than this share of that difference."""
+_SCATTER = 0.7
+"""Half of the pixels under one colour agree within this share of that difference."""
 _SURROUNDINGS = 21
 """Pixels across the area whose mean light says whether the specimen is there: about a lenslet."""
 _SIDE = 512
@@ -39,8 +41,8 @@ def shows_colour_filters(frame: NDArray) -> bool:
 
     low, middle, high = np.transpose([np.percentile(sample, [25, 50, 75]) for sample in samples])
     difference = np.ptp(middle)
-    # Filters act alike all over a disc, which the rims of small lenslets do not.
-    consistent = low[middle.argmax()] > high[middle.argmin()]
+    # Filters act alike all over a disc, which the rims of small lenslets and a bead's spots do not.
+    consistent = (high - low).max() < _SCATTER * difference
     greens = min(abs(middle[0] - middle[3]), abs(middle[1] - middle[2]))
     return bool(difference > _COLOURED and consistent and greens < _SAME_GREEN * difference)
 
