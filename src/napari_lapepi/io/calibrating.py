@@ -14,9 +14,9 @@ from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.optics import AnyOptics, CameraOptics, FourierOptics
 from .calibrations import read_optics
-from .corrections import correction_frame
+from .decoding.corrections import correction_frame
+from .decoding.fourier_lenses import lenses_of_white
 from .formats.pictures import open_picture
-from .fourier_lenses import lenses_of_white
 from .hints import AnyCalibration, Bayer, Hints
 from .problems import FileProblem, NeedsHints, reading
 from .reading import interpret, locate

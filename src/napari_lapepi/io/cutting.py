@@ -13,9 +13,9 @@ from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.lightfield import LightField
+from .decoding.masks import unpack
 from .formats.pictures import open_picture
 from .hints import Hints
-from .masks import unpack
 from .reading import read_array
 
 

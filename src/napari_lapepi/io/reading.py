@@ -18,16 +18,12 @@ from ..core.optics import AnyOptics
 from ..core.result import Result
 from .arrays import stack_of_array
 from .calibrations import SUFFIX, load_calibration, read_optics
+from .decoding import from_pictures
 from .exports import restore
 from .formats import tables
-from .fourier import from_fourier_frames
-from .frames import from_frames
 from .hints import AnyCalibration, Bayer, Hints, Layout
-from .masks import pack, unpack
-from .problems import NeedsHints, reading
+from .problems import reading
 from .sources import Source, holds_frames, open_files, open_source
-from .stack import Stack
-from .views import from_views
 
 Paths = PathLike | Sequence[PathLike]
 
@@ -214,7 +210,7 @@ def read_array(
     hints = _loaded(given)
     with reading(stack.path):
         frames = not stack.grid and (hints.whole_frames or "K" not in axes)
-        field = _from_pictures(stack, hints, frames)
+        field = from_pictures(stack, hints, frames)
     return replace(_finished(field, hints, given), name=name)
 
 
@@ -248,7 +244,7 @@ def interpret(source: Source, reuse: bool = True) -> Result:
             field = as_light_field(item)
         else:
             frames = not isinstance(hints.calibration, CameraCalibration) and holds_frames(stack, hints)
-            field = _from_pictures(stack, hints, frames, absent)
+            field = from_pictures(stack, hints, frames, absent)
     return _finished(field, hints, given)
 
 
@@ -276,31 +272,6 @@ def _calibration_of_folder(folder: Path) -> Path | None:
     if len(files) > 1:
         raise LapepiError(f"{folder} holds several calibrations: choose one with calibration= (--calibration).")
     return files[0] if files else None
-
-
-def _from_pictures(stack: Stack, hints: Hints, frames: bool, absent: frozenset[int] = frozenset()) -> LightField:
-    """The light field of whole frames or of separate views, with the hints that would cut other pictures alike."""
-    if frames:
-        field = from_fourier_frames(stack, hints) or from_frames(stack, hints)
-    else:
-        field = from_views(stack, hints, absent)
-    if max(field.grid) < 2:
-        raise NeedsHints(stack.path, "It holds a single view: a light field needs at least two.")
-    if isinstance(field.data, np.ndarray):
-        for index in field.indices():
-            field.frame(index)  # refuses NaN
-
-    calibration = field.calibration
-    if calibration is not None:
-        settled = hints.updated(calibration=calibration, white=None, dark=None, centres=None)
-    elif not hints.layout:  # a mosaic that was recognized
-        settled = hints.updated(layout="lenslet-mosaic", grid=field.grid)
-    else:
-        settled = hints
-    if isinstance(calibration, CameraCalibration):
-        field = field.with_optics(calibration.optics) if calibration.optics else field
-        calibration = calibration if calibration.changes_pixels or calibration.positions else None
-    return replace(field, calibration=calibration, hints=settled)
 
 
 def _finished(field: LightField, hints: Hints, given: Hints) -> LightField:

@@ -14,7 +14,7 @@ import napari_lapepi as lapepi
 from napari_lapepi.calibration.lenslets.bayer import demosaic
 from napari_lapepi.calibration.lenslets.calibration import find_calibration
 from napari_lapepi.calibration.lenslets.sampling import lenslet_sampling
-from napari_lapepi.io import corrections
+from napari_lapepi.io.decoding import corrections
 from napari_lapepi.simulation.wave_optics import lenslet_frame
 
 SIZE = 420

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.cameras import calibrate_cameras
-from ..calibration.fourier import FourierCalibration
-from ..calibration.fourier.cutting import Cutter, black_level
-from ..calibration.survey import surveyed
-from ..core.errors import LapepiError
-from ..core.lightfield import LightField
-from ..core.optics import FourierOptics
+from ...calibration.cameras import calibrate_cameras
+from ...calibration.fourier import FourierCalibration
+from ...calibration.fourier.cutting import Cutter, black_level
+from ...calibration.survey import surveyed
+from ...core.errors import LapepiError
+from ...core.lightfield import LightField
+from ...core.optics import FourierOptics
+from ..hints import Hints
+from ..stack import Stack
 from .corrections import Corrections, ask_for_colours, correction_notes, read_corrections
 from .fourier_lenses import choose_lenses, may_be_fourier
 from .frames import as_time_points, in_colour
-from .hints import Hints
 from .masks import pack
-from .stack import Stack
 
 
 def from_fourier_frames(stack: Stack, hints: Hints) -> LightField | None:

@@ -13,7 +13,7 @@ import napari_lapepi as lapepi
 from napari_lapepi.calibration.fourier import shows_views
 from napari_lapepi.io.cutting import coverage, views_like
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 PITCH = 72.4
 BLACK = 100
 OPTICS = lapepi.FourierOptics(

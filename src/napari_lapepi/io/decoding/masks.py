@@ -6,8 +6,8 @@ import zlib
 
 import numpy as np
 
-from ..core.arrays import Mask
-from ..core.errors import LapepiError
+from ...core.arrays import Mask
+from ...core.errors import LapepiError
 
 _MOST_PIXELS = 4_000_000_000
 """Far above any time point that fits in memory. A damaged export must not ask for more."""

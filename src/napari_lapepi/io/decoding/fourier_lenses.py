@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.fourier import FourierCalibration, NoLensesFound, find_lenses
-from ..calibration.fourier.cutting import is_evenly_lit
-from ..calibration.fourier.detection import fits_lenses
-from ..calibration.layout import optical_axis
-from ..calibration.pictures import as_grey
-from ..core.errors import LapepiError
-from ..core.geometry import Point
-from ..core.optics import FourierOptics
+from ...calibration.fourier import FourierCalibration, NoLensesFound, find_lenses
+from ...calibration.fourier.cutting import is_evenly_lit
+from ...calibration.fourier.detection import fits_lenses
+from ...calibration.layout import optical_axis
+from ...calibration.pictures import as_grey
+from ...core.errors import LapepiError
+from ...core.geometry import Point
+from ...core.optics import FourierOptics
+from ..formats.pictures import open_picture
+from ..hints import Hints
+from ..problems import FileProblem, NeedsHints
 from .centres import read_centres
 from .corrections import correction_frame
-from .formats.pictures import open_picture
-from .hints import Hints
-from .problems import FileProblem, NeedsHints
 
 _STATED_PITCH = 0.1
 """A specimen's depth changes the pitch by up to this share. Beyond it, the stated optics are not believed."""

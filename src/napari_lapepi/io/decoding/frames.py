@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.lenslets import bayer, scanning
-from ..calibration.lenslets.calibration import Calibration
-from ..calibration.survey import frames_with_signal, surveyed
-from ..core.errors import LapepiError
-from ..core.lightfield import LightField
-from ..core.optics import Optics
-from .hints import Hints
+from ...calibration.lenslets import bayer, scanning
+from ...calibration.lenslets.calibration import Calibration
+from ...calibration.survey import frames_with_signal, surveyed
+from ...core.errors import LapepiError
+from ...core.lightfield import LightField
+from ...core.optics import Optics
+from ..hints import Hints
+from ..stack import Stack
 from .lenslets import Rectifier, find_rectifier
-from .stack import Stack
 
 _SMALLEST_PUPIL = 1.5
 """In views. Optics that give a smaller pupil still leave the central 3×3 views lit."""

@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.cameras import CameraCalibration, calibrate_cameras
-from ..calibration.cameras.rig import SMALLEST_VIEW
-from ..calibration.survey import as_light_field, surveyed
-from ..compute.memory import fits_in_memory, size_in_words
-from ..core.errors import LapepiError
-from ..core.geometry import Geometry
-from ..core.lightfield import LightField
+from ...calibration.cameras import CameraCalibration, calibrate_cameras
+from ...calibration.cameras.rig import SMALLEST_VIEW
+from ...calibration.survey import as_light_field, surveyed
+from ...compute.memory import fits_in_memory, size_in_words
+from ...core.errors import LapepiError
+from ...core.geometry import Geometry
+from ...core.lightfield import LightField
+from ..hints import Hints
+from ..problems import NeedsHints
+from ..stack import Stack
 from .arrangement import Arrangement, infer_arrangement
-from .hints import Hints
 from .masks import pack
-from .problems import NeedsHints
-from .stack import Stack
 
 Reader = Callable[[int, int], NDArray]
 """Gives the (V, U, Y, X) views of a time point and a channel."""

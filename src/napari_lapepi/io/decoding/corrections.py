@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.lenslets import bayer
-from ..calibration.lenslets.decoder import is_clipped, matched
-from ..core.errors import LapepiError
-from .formats.pictures import open_picture
-from .problems import FileProblem, NeedsHints
-from .stack import Stack
+from ...calibration.lenslets import bayer
+from ...calibration.lenslets.decoder import is_clipped, matched
+from ...core.errors import LapepiError
+from ..formats.pictures import open_picture
+from ..problems import FileProblem, NeedsHints
+from ..stack import Stack
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from ..calibration.cameras import Camera, CameraCalibration
-from ..calibration.cameras.calibration import lattice_through
-from ..calibration.cameras.locating import Located, locate_views
-from ..calibration.layout import neighbour_distances, pitch_of
-from ..calibration.pictures import as_grey, binned
-from ..core.geometry import Geometry, Point
+from ...calibration.cameras import Camera, CameraCalibration
+from ...calibration.cameras.calibration import lattice_through
+from ...calibration.cameras.locating import Located, locate_views
+from ...calibration.layout import neighbour_distances, pitch_of
+from ...calibration.pictures import as_grey, binned
+from ...core.geometry import Geometry, Point
 
 _MOST_LOCATED = 36
 """Of a longer run, only the middle is followed, to see that it has parallax."""

@@ -4,9 +4,9 @@ import csv
 import math
 from pathlib import Path
 
-from ..core.errors import LapepiError
-from ..core.geometry import Point
-from .problems import read_text, reading
+from ...core.errors import LapepiError
+from ...core.geometry import Point
+from ..problems import read_text, reading
 
 _HEADINGS = (("y", "x"), ("row", "column"), ("row", "col"), ("ym", "xm"))
 """What the columns of y and x are called: by hand, or by ImageJ. napari numbers its axes instead."""

@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ..calibration.lenslets import agreement
-from ..calibration.lenslets.calibration import AppliedCalibration, Calibration, FlatField, find_calibration
-from ..calibration.lenslets.decoder import Decoder
-from ..calibration.lenslets.detection import NoGridFound
-from ..calibration.lenslets.sampling import lenslet_sampling
-from ..calibration.pictures import as_grey
-from ..core.arrays import Mask
-from ..core.errors import LapepiError
-from ..core.geometry import Geometry
-from ..core.lattice import Lattice
-from ..core.optics import Optics
-from . import mosaics
+from ...calibration.lenslets import agreement
+from ...calibration.lenslets.calibration import AppliedCalibration, Calibration, FlatField, find_calibration
+from ...calibration.lenslets.decoder import Decoder
+from ...calibration.lenslets.detection import NoGridFound
+from ...calibration.lenslets.sampling import lenslet_sampling
+from ...calibration.pictures import as_grey
+from ...core.arrays import Mask
+from ...core.errors import LapepiError
+from ...core.geometry import Geometry
+from ...core.lattice import Lattice
+from ...core.optics import Optics
+from .. import mosaics
+from ..foreign import napari_lf
+from ..hints import Hints
+from ..problems import FileProblem, NeedsHints
+from ..stack import Stack
 from .corrections import Corrections, ask_for_colours, correction_notes, read_corrections
-from .foreign import napari_lf
-from .hints import Hints
-from .problems import FileProblem, NeedsHints
-from .stack import Stack
 
 Specimens = dict[int, NDArray]
 """The clearest frame of each channel, and the clearest channel first."""
