@@ -89,3 +89,26 @@ def test_points_and_labels_become_the_cells_of_the_job(viewer, user, views, trac
     labels[5, 30, 5] = 2
     viewer.add_labels(labels, scale=(8, 2, 2), translate=(-24, 0, 0), units=["um"] * 3)
     np.testing.assert_allclose(step.settings().cells, [[16, 60, 10], [-8, 22, 42]])
+
+
+def test_a_cell_can_be_clicked_in_3d(viewer, user, views, traces):
+    add_to_viewer(viewer, traces)
+    viewer.dims.ndisplay = 3
+    position = (*viewer.dims.point[:3], 0, 20, 30)
+    event = SimpleNamespace(position=position, view_direction=np.eye(6)[3], dims_displayed=[3, 4, 5])
+    viewer.mouse_drag_callbacks[-1](viewer, event)
+    user.settle()
+    assert user.panel.plot.caption.startswith("Cell 1,")
+
+
+def test_a_silent_recording_says_so(viewer, user, views):
+    add_to_viewer(viewer, Traces(np.empty((FRAMES, 0)), "TN", positions=np.empty((0, 3)), separability=np.empty(0)))
+    assert user.panel.plot.caption == "No active cell was found."
+
+
+def test_saved_traces_open_again_as_cells(viewer, user, traces):
+    page = user["Open"]
+    page.path.value = lapepi.write(traces, "cells.csv")
+    user.press(page.start)
+    np.testing.assert_allclose(viewer.layers[-1].data, POSITIONS)
+    assert user.panel.plot.dff[0].argmax() == 40

@@ -7,6 +7,8 @@ from napari.layers import Points
 
 from .links import KEY, Link, Origin, linked_result
 
+RING_COLOUR = "#e69f00"
+
 _USUAL_DIAMETER = 10.0
 """Of a neuron's body, in µm."""
 
@@ -21,7 +23,7 @@ def cell_layers(traces: Any, origin: Origin) -> list[tuple[Any, dict[str, Any], 
         "units": ["um"] * 3,
         "size": 1.2 * diameter,
         "face_color": "transparent",
-        "border_color": "#e69f00",
+        "border_color": RING_COLOUR,
         "border_width": 0.08,
         "blending": "translucent_no_depth",
         "projection_mode": "all",

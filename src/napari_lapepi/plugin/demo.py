@@ -31,6 +31,7 @@ def demo_window(
     views.visible = False
     show_layers(viewer, created(displaced(layers_for(dense, made), plane(1, (-height, width / 2)))))
     show_layers(viewer, created([*layers_for(volume, made), *layers_for(traces, made)]))
+    viewer.layers.selection.active = views  # so that the panel offers what suits the recording
     viewer.window.add_plugin_dock_widget("napari-lapepi", "Light fields")
     viewer.dims.ndisplay = 3
     viewer.reset_view()

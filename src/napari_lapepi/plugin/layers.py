@@ -49,10 +49,16 @@ def plain_layer(stack: Stack, origin: Origin) -> LayerData:
     """Pictures that are not, or not yet, a light field."""
     stack = stack.with_alpha or stack
     data = stack.array()
+    lengths = {"T": stack.frames, "C": stack.channels, "Z": stack.pages}
+    leading = [letter for letter, length in lengths.items() if length > 1]
+    middle = stack.plane(stack.frames // 2, 0, stack.pages // 2)
     options = {
         "name": stack.name,
         "rgb": len(stack.plane_shape) == 3,
-        "contrast_limits": contrast_limits(stack.plane(0, 0, 0)),
+        "contrast_limits": contrast_limits(middle),
+        "axis_labels": (*leading, "Y", "X"),
+        "scale": [1] * len(leading) + [stack.pixel_size or 1] * 2,
+        "units": ["pixel"] * len(leading) + ["um" if stack.pixel_size else "pixel"] * 2,
         "metadata": {KEY: Link(origin, data=data)},
     }
     return data, options, "image"

@@ -11,8 +11,9 @@ from napari.utils.notifications import show_info
 from qtpy.QtWidgets import QApplication, QInputDialog
 
 from ..io import Hints
+from ..io.formats import tables
 from ..io.problems import NeedsHints, SeveralSeries
-from ..io.reading import interpret, locate
+from ..io.reading import interpret, load, locate
 from ..pipeline import Job
 from ..simulation import specimens
 from .layers import LayerData, layers_for, plain_layer
@@ -55,6 +56,8 @@ def _for_napari(work: Callable[[], Any]) -> Any:
 
 def open_layers(path: Paths, hints: Hints) -> tuple[list[LayerData], str]:
     """The layers of a path, and what the user should know about how it was read."""
+    if isinstance(path, str) and Path(path).suffix.lower() in tables.FORMATS:
+        return layers_for(load(path)), ""
     source = locate(path, hints)
     origin = Origin(job=Job(read=hints))
     if isinstance(path, str):

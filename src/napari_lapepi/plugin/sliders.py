@@ -9,19 +9,37 @@ from .layers import EVERYWHERE
 from .links import layout_of, link_of, linked_result, varies_along
 
 
-def label_sliders(viewer: ViewerModel) -> None:
-    """Write its coordinate beside each slider, as in "Z -4.5 µm". napari itself shows only an index."""
-    results = [result for layer in viewer.layers if (result := linked_result(layer))]
-    if not results:
-        return
-    dims = viewer.dims
-    labels = list(viewer.layers.axis_labels)
-    for axis, letter in enumerate(labels):
-        having = [result for result in results if varies_along(result, letter)]
-        if having and axis in dims.not_displayed and dims.nsteps[axis] > 1:
-            unit = having[-1].axis(letter).unit.replace("views", "")
-            labels[axis] = f"{letter} {_coordinate(dims.point[axis], *dims.range[axis])} {unit}".strip()
-    dims.axis_labels = tuple(labels)
+class SliderLabels:
+    """Writes its coordinate beside each slider, as in "Z -4.5 µm". napari itself shows only an index."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = viewer
+        self._widest = 0
+
+    def update(self) -> None:
+        """Call it whenever the sliders or their labels have changed."""
+        dims = self._viewer.dims
+        results = [result for layer in self._viewer.layers if (result := linked_result(layer))]
+        if not results:
+            return
+        labels = list(self._viewer.layers.axis_labels)
+        for axis, letter in enumerate(labels):
+            having = [result for result in results if varies_along(result, letter)]
+            if having and axis in dims.not_displayed and dims.nsteps[axis] > 1:
+                unit = having[-1].axis(letter).unit.replace("views", "")
+                labels[axis] = f"{letter} {_coordinate(dims.point[axis], *dims.range[axis])} {unit}".strip()
+        dims.axis_labels = tuple(labels)
+
+    def make_room(self) -> None:
+        """napari measures the labels only when the order of the axes changes. So say that it has."""
+        dims = self._viewer.dims
+        widest = max(map(len, dims.axis_labels))
+        if widest != self._widest:
+            self._widest = widest
+            focused = dims.last_used
+            with dims.events.order.blocker(self._viewer.fit_to_view):
+                dims.events.order(value=dims.order)
+            dims.last_used = focused
 
 
 def _coordinate(value: float, start: float, stop: float, step: float) -> str:
@@ -30,16 +48,6 @@ def _coordinate(value: float, start: float, stop: float, step: float) -> str:
     decimals = 0 if whole else max(1 - int(np.floor(np.log10(step))), 0)
     width = max(len(f"{end:.{decimals}f}") for end in (start, stop))
     return f"{value:z.{decimals}f}".rjust(width, "\N{FIGURE SPACE}")
-
-
-def make_room_for_labels(viewer: ViewerModel) -> None:
-    """napari measures the sliders' labels only when the order of the axes changes. So say that it has."""
-    dims = viewer.dims
-    focused = dims.last_used
-    label_sliders(viewer)
-    with dims.events.order.blocker(viewer.fit_to_view):
-        dims.events.order(value=dims.order)
-    dims.last_used = focused
 
 
 def narrow_sliders(viewer: ViewerModel) -> None:

@@ -14,7 +14,7 @@ from ..core.lightfield import LightField
 from .cells import holds_cells
 from .layers import LayerData, typical_view
 from .links import linked_result, varies_along
-from .sliders import label_sliders, make_room_for_labels, narrow_sliders, stretch, thicken_slice
+from .sliders import SliderLabels, narrow_sliders, stretch, thicken_slice
 
 _FOLLOWED: WeakSet[ViewerModel] = WeakSet()
 
@@ -43,7 +43,7 @@ def created(layers: Sequence[LayerData]) -> list[Layer]:
 
 def show(viewer: ViewerModel, layers: Sequence[Layer]) -> list[Layer]:
     """Add layers to a viewer."""
-    follow(viewer)
+    viewer = follow(viewer)
     for layer in layers:
         stretch(layer, viewer)
         _slice_in_background(viewer, [*viewer.layers, layer])
@@ -51,19 +51,26 @@ def show(viewer: ViewerModel, layers: Sequence[Layer]) -> list[Layer]:
     return list(layers)
 
 
-def follow(viewer: ViewerModel) -> None:
-    """From now on, look after our layers in this viewer, however they arrive."""
-    viewer = _unwrapped(viewer)
+def follow(viewer: ViewerModel) -> ViewerModel:
+    """From now on, look after our layers in this viewer, however they arrive.
+
+    It returns the viewer itself. Widgets are given a proxy, whose layers are never identical to one another.
+    """
+    viewer = getattr(viewer, "__wrapped__", viewer)
     if viewer in _FOLLOWED:
-        return
+        return viewer
     _FOLLOWED.add(viewer)
+    labels = SliderLabels(viewer)
+    dims = viewer.dims.events
     viewer.layers.events.inserted.connect(partial(_arrived, viewer))
     viewer.layers.events.removed.connect(partial(_left, viewer))
-    viewer.dims.events.ndisplay.connect(lambda event: make_room_for_labels(viewer))  # announces an order, too
-    viewer.dims.events.order.connect(lambda event: _stretch_all(viewer))
-    for event in (viewer.dims.events.point, viewer.dims.events.axis_labels, viewer.dims.events.range):
-        event.connect(lambda event: label_sliders(viewer))
-    viewer.dims.events.range.connect(lambda event: narrow_sliders(viewer))
+    dims.range.connect(lambda event: narrow_sliders(viewer))
+    dims.axis_labels.connect(lambda event: labels.make_room())
+    for event in (dims.ndisplay, dims.order):
+        event.connect(lambda event: _stretch_all(viewer))
+    for event in (dims.ndisplay, dims.order, dims.point, dims.range, dims.axis_labels):
+        event.connect(lambda event: labels.update())
+    return viewer
 
 
 def _arrived(viewer: ViewerModel, event: Any) -> None:
@@ -100,7 +107,6 @@ def _arrived(viewer: ViewerModel, event: Any) -> None:
         layer.name_overlay.color = "white" if viewer.theme == "dark" else "black"
         layer.name_overlay.visible = True
         layer.colorbar.visible = True
-    make_room_for_labels(viewer)
 
 
 def _left(viewer: ViewerModel, event: Any) -> None:
@@ -114,7 +120,6 @@ def _left(viewer: ViewerModel, event: Any) -> None:
 def _stretch_all(viewer: ViewerModel) -> None:
     for layer in viewer.layers:
         stretch(layer, viewer)
-    label_sliders(viewer)
 
 
 def _reaches(layer: Layer, viewer: ViewerModel, *axes: int) -> bool:
@@ -130,12 +135,7 @@ def _slice_in_background(viewer: ViewerModel, layers: Sequence[Layer]) -> None:
     napari's public switch for this is that preference, which is saved and would outlive the window.
     """
     lazy = any(linked_result(layer) and hasattr(layer.data, "dask") for layer in layers)
-    _unwrapped(viewer)._layer_slicer._force_sync = not (lazy or get_settings().experimental.async_)
-
-
-def _unwrapped(viewer: Any) -> Any:
-    """napari hands widgets a proxy of the viewer."""
-    return getattr(viewer, "__wrapped__", viewer)
+    viewer._layer_slicer._force_sync = not (lazy or get_settings().experimental.async_)
 
 
 def zoom_to(viewer: ViewerModel, layer: Layer) -> None:

@@ -22,9 +22,8 @@ class Page(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        follow(viewer)
-        self.viewer = viewer
-        self.layer = LayerBox(viewer, self.accepts, "Layer", "The layer to work on. It follows the selection.")
+        self.viewer = follow(viewer)
+        self.layer = LayerBox(self.viewer, self.accepts, "Layer", "The layer to work on. It follows the selection.")
         self.status = message()
         self.worker = Worker(self)
         self.cancel = button("Cancel", "Stop the work. Nothing is changed.", self.worker.cancel)

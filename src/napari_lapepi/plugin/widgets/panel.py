@@ -31,8 +31,7 @@ class Panel(QWidget):
 
     def __init__(self, viewer: napari.Viewer) -> None:
         super().__init__()
-        follow(viewer)
-        self._viewer = viewer
+        self._viewer = follow(viewer)
         self._pages: dict[str, Any] = {}
         self.tabs = QTabWidget()
         self.tabs.setUsesScrollButtons(False)
@@ -43,7 +42,7 @@ class Panel(QWidget):
             area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
             self.tabs.addTab(area, name)
             self.tabs.setTabToolTip(index, tooltip)
-        self.plot = TracePlot(viewer)
+        self.plot = TracePlot(self._viewer)
         column = QVBoxLayout(self)
         column.setContentsMargins(2, 2, 2, 2)
         column.addWidget(self.tabs)

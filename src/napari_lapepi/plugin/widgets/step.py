@@ -47,7 +47,7 @@ class StepWidget(Page):
         if step.gives != "a table":
             self.form.expert.add(self.lazy)
         self.expert = fold("Expert settings", "The defaults need no tuning", self.form.expert)
-        self.crop = CropBox(viewer, self.layer)
+        self.crop = CropBox(self.viewer, self.layer)
         self.try_crop = self.action("Try on the crop", "Compute only the crop", lambda: self._start(self.crop.crop()))
         self.start = self.action("Run", (step.function.__doc__ or step.title).split("\n")[0], self._start)
         self.repeat = RepeatFold(self, lambda cropped: self._origin(self.crop.crop() if cropped else None))

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Points
+from napari.utils.colormaps.standardize_color import transform_color
 from napari.viewer import ViewerModel
 from numpy.typing import NDArray
 from qtpy.QtCore import QPointF, QRectF, Qt
 from qtpy.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF
 from qtpy.QtWidgets import QWidget
 
-from ..cells import cell_at, holds_cells
+from ..cells import RING_COLOUR, cell_at, holds_cells
 from ..links import linked_result
 from ..viewer import T_AXIS
 from .worker import Worker
@@ -45,9 +46,6 @@ class TracePlot(QWidget):
         callbacks, clicked = viewer.mouse_drag_callbacks, self._clicked
         self.destroyed.connect(lambda: callbacks.remove(clicked))
         self._layer: Points | None = None
-
-    def showEvent(self, event: Any) -> None:
-        self._repaint()
 
     def follow_layers(self, event: Any = None) -> None:
         """Show the clearest cell of the latest traces."""
@@ -95,8 +93,9 @@ class TracePlot(QWidget):
         self.dff = dff
         self.times = traces.axis("T").values
         self._unit = traces.axis("T").unit
-        chosen = [cell_at(layer, point) == cell for point in range(len(layer.data))]
-        layer.border_color = np.where(chosen, _CURSOR_COLOUR, _TRACE_COLOURS[0]).tolist() or _TRACE_COLOURS[0]
+        chosen = np.isclose(layer.data, traces.positions[cell]).all(1, keepdims=True)
+        if len(chosen):
+            layer.border_color = np.where(chosen, *transform_color([_CURSOR_COLOUR, RING_COLOUR]))
         self.update()
 
     def _say(self, text: str) -> None:
