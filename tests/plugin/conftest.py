@@ -23,6 +23,12 @@ def _own_folders(tmp_path, monkeypatch):
     npe2.PluginManager.instance().discover()
 
 
+@pytest.fixture(autouse=True)
+def _no_trial_runs(monkeypatch):
+    """The form for dense views would time the model whenever it is shown."""
+    monkeypatch.setattr("napari_lapepi.views.estimate.estimate_seconds", lambda plan, device: 300.0)
+
+
 @pytest.fixture
 def viewer():
     """A viewer without a canvas, which is much quicker than a window."""

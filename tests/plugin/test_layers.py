@@ -39,7 +39,7 @@ def test_all_our_layers_share_the_sliders_and_the_units(viewer):
     for result in (BEAD, TIME_LAPSE, stack, depth, lapepi.all_in_focus(stack), lapepi.refocus(BEAD, [0, 5])):
         add_to_viewer(viewer, result)
     assert viewer.dims.nsteps[:4] == (2, 5, 5, 3)
-    assert [f"{unit:~}" for unit in viewer.layers.extent.units] == ["s", "px", "px", "µm", "µm", "µm"]
+    assert [f"{unit:~}" for unit in viewer.layers.extent.units] == ["s", "pixel", "pixel", "µm", "µm", "µm"]
     viewer.dims.set_point([0, 1, 2, 3], [0.5, 2, 3, 5])
     assert viewer.dims.axis_labels == ("T 0.50 s", "V 2", "U 3", "Z \N{FIGURE SPACE}5 µm", "Y", "X")
     assert all(shown(layer) is not None for layer in viewer.layers if layer.visible)

@@ -189,7 +189,7 @@ def test_the_pyramid_of_the_settings_is_drawn(viewer, user, source):
         user.settle()
         heights.append(len(step.levels.pixels))
     assert heights[0] * 5 == heights[1] * 2
-    assert ", about " in step.size_line.value
+    assert step.size_line.value.endswith(", about 5 min")
     user.fill(step.form, levels="", model="lapepi")
     user.settle()
     assert "pre-filtered" in step.caption.value
