@@ -16,8 +16,8 @@ def binned(pictures: NDArray, factor: int) -> NDArray[np.float32]:
     """The means of `factor` × `factor` pixels along the last two axes. What is left over is cut off."""
     height = pictures.shape[-2] // factor * factor
     width = pictures.shape[-1] // factor * factor
-    rows = sum(pictures[..., start:height:factor, :].astype(np.float32) for start in range(factor))
-    return sum(rows[..., start:width:factor] for start in range(factor)) / np.float32(factor**2)  # type: ignore[index]
+    rows = np.mean([pictures[..., start:height:factor, :] for start in range(factor)], axis=0, dtype=np.float32)
+    return np.mean([rows[..., start:width:factor] for start in range(factor)], axis=0)
 
 
 def unbinned(points: NDArray, factor: int) -> NDArray:

@@ -28,7 +28,7 @@ def stack_of_array(data: Array, axes: str, name: str, **details: Any) -> Stack:
         raise LapepiError(f"The colour axis of {name} has {lengths['S']} values, not 3 or 4: name it C for channels.")
     if data.dtype.kind not in "uif":
         raise LapepiError(f"{name} holds {data.dtype} values: convert it to integers or floats.")
-    ordered = np.transpose(data, [axes.index(axis) for axis in _ORDER if axis in axes])  # type: ignore[call-overload]
+    ordered = np.transpose(data, [axes.index(axis) for axis in _ORDER if axis in axes])
     plane_shape = tuple(lengths[axis] for axis in "YXS" if axis in axes)
     pages = math.prod(lengths.get(axis, 1) for axis in "KVU")
 

@@ -129,7 +129,7 @@ def _from_version_1(values: dict[str, Any]) -> dict[str, Any]:
         return values
     lattice = Lattice(**values["lattice"])
     shape = values.get("frame_shape") or [2 * round(middle) + 1 for middle in lattice.origin[::-1]]
-    centres = lattice.covering(shape).reshape(-1, 2)[:, ::-1]
+    centres = lattice.covering(tuple(shape)).reshape(-1, 2)[:, ::-1]
     margin = _WHOLE_CELL * np.abs(lattice.basis).sum(0)[::-1]
     whole = ((centres - margin > -0.51) & (centres + margin < np.array(shape) - 0.49)).all(1)
     kept = {name: values.get(name) for name in ("frame_shape", *_FRAMES)}

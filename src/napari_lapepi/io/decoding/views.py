@@ -68,7 +68,9 @@ def from_views(stack: Stack, hints: Hints, absent: Collection[int] = ()) -> Ligh
         field = replace(field, lit=corrected.lit, missing=corrected.missing, notes=field.notes + corrected.notes)
     else:
         field = surveyed(field)
-    names = [dict(enumerate(stack.page_names)).get(page, "") for page in pages.flat] if stack.page_names else []
+    names = (
+        [dict(enumerate(stack.page_names)).get(page, "") for page in pages.ravel().tolist()] if stack.page_names else []
+    )
     calibration = saved or arrangement.calibration(stack.plane_shape)
     if hints.rectify and saved:
         calibration = _checked(saved, field, frame, names)
