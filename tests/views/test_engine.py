@@ -187,6 +187,7 @@ def test_keywords_win_over_a_settings_object():
     settings = lapepi.Settings(scale=4, model="linear", every=2)
     dense = lapepi.reconstruct(sheet(), 2, settings=settings)
     assert (dense.grid, dense.settings["model"]) == ((3, 3), "linear")
+    assert lapepi.reconstruct(sheet(), (3, 3), every=1, settings=settings).grid == (7, 7)
 
 
 def test_the_estimated_time_goes_with_the_new_pixels(monkeypatch):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .arrays import Array, Mask
 from .errors import LapepiError
 from .geometry import Geometry
-from .optics import AnyOptics, optics_from
+from .optics import AnyOptics, Optics, optics_from
 from .result import Axis, Result
 from .validation import Validated
 
@@ -82,6 +82,10 @@ class LightField(Result):
             object.__setattr__(self, name, mask)
         object.__setattr__(self, "measured", self.measured & ~self.missing)
         object.__setattr__(self, "lit", self.lit & ~self.missing)
+        if isinstance(self.optics, Optics) and self.geometry.views_per_lenslet is None:
+            # Without a stated count, the views span a lenslet. It is noted now, before any are dropped or added.
+            across = (np.ptp(self.offsets, axis=(0, 1)).max() + 1) * self.geometry.unit(self.grid)
+            object.__setattr__(self, "geometry", self.geometry.updated(views_per_lenslet=across))
         if self.pixel_size is None and self.optics:
             object.__setattr__(self, "pixel_size", self.optics.pixel_size / self.geometry.scan)
 
@@ -194,9 +198,7 @@ class LightField(Result):
         """How much the sine of the ray angle grows with one unit of `positions`, where the optics are known."""
         if self.optics is None:
             return None
-        # Without a stated count, the views are taken to span a lenslet.
-        views_per_lenslet = self.geometry.views_per_lenslet or self.grid[1] * self.geometry.step[1]
-        return self.optics.sine_between_views(views_per_lenslet) * self.geometry.unit(self.grid)
+        return self.optics.sine_between_views(self.geometry.views_per_lenslet or 1) * self.geometry.unit(self.grid)
 
     @property
     def central_view(self) -> tuple[int, int]:

@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from ..compute.devices import DeviceName
@@ -90,10 +89,8 @@ class Settings(Validated):
         return self
 
     def overridden(self, **keywords: Any) -> Self:
-        """A copy with those of a function's keywords that are not at their defaults. `model` has None for that."""
-        defaults = {name: field.default for name, field in type(self).model_fields.items()}
-        defaults["model"] = None
-        changes = {name: value for name, value in keywords.items() if not np.array_equal(value, defaults[name])}
+        """A copy with those of a function's keywords that were given, and so are not None."""
+        changes = {name: value for name, value in keywords.items() if value is not None}
         return type(self)(**(self.model_dump(exclude_unset=True) | changes))
 
     def header(self) -> Header:

@@ -23,19 +23,19 @@ _DEFAULTS = Settings()
 
 def reconstruct(
     field: LightField | Array,
-    scale: int | tuple[int, int] = _DEFAULTS.scale,
+    scale: int | tuple[int, int] | None = None,
     *,
-    central: int | None = _DEFAULTS.central,
-    every: int = _DEFAULTS.every,
-    dead_views: Sequence[tuple[int, int]] = _DEFAULTS.dead_views,
+    central: int | None = None,
+    every: int | None = None,
+    dead_views: Sequence[tuple[int, int]] | None = None,
     model: ModelName | None = None,
-    weights: PathLike | None = _DEFAULTS.weights,
-    levels: int | None = _DEFAULTS.levels,
-    refine: Refining = _DEFAULTS.refine,
-    gap: int | None = _DEFAULTS.gap,
-    prefilters: Sequence[int] | None = _DEFAULTS.prefilters,
-    device: str = _DEFAULTS.device,
-    uncertainty: bool = _DEFAULTS.uncertainty,
+    weights: PathLike | None = None,
+    levels: int | None = None,
+    refine: Refining | None = None,
+    gap: int | None = None,
+    prefilters: Sequence[int] | None = None,
+    device: str | None = None,
+    uncertainty: bool | None = None,
     settings: Settings | None = None,
     lazy: bool | Literal["rows"] = False,
     progress: Progress | None = None,
@@ -50,7 +50,7 @@ def reconstruct(
     field
         A light field, or a (V, U, Y, X) array with or without a last axis for colour.
     scale
-        N views become (N - 1) × scale + 1. One number serves both axes; a pair is (V, U).
+        N views become (N - 1) × scale + 1. One number serves both axes; a pair is (V, U). By default 3.
     central
         Use only this many views across, around the pupil's centre.
     every
@@ -73,7 +73,7 @@ def reconstruct(
     uncertainty
         Also estimate each synthesized pixel's error, as the result's `uncertainty` (LapFlow only).
     settings
-        All of the above in one object. Keywords that are not at their defaults win over it.
+        All of the above in one object. Keywords win over it, and those that are None leave it as it is.
     lazy
         Return at once, and compute each view when it is indexed. ``"rows"`` computes a row of views at
         a time, which is the fastest way to `write` a result that is larger than memory.
