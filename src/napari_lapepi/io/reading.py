@@ -19,6 +19,7 @@ from ..core.result import Result
 from .arrays import stack_of_array
 from .calibrations import SUFFIX, load_calibration, read_optics
 from .decoding import from_pictures
+from .decoding.masks import pack, unpack
 from .exports import restore
 from .formats import tables
 from .hints import AnyCalibration, Bayer, Hints, Layout
