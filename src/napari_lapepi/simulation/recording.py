@@ -31,7 +31,7 @@ class Recording(NamedTuple):
 
 
 def simulate_recording(
-    cells: int = 40,
+    cells: int | NDArray = 40,
     frames: int = 200,
     *,
     optics: Optics | FourierOptics = WATER_20X,
@@ -53,7 +53,9 @@ def simulate_recording(
 
     Parameters
     ----------
-    cells, frames
+    cells
+        How many there are, or their (cells, 3) positions.
+    frames
         How many there are.
     optics, views, shape
         The microscope, the views across its pupil, and their (Y, X).
@@ -76,22 +78,24 @@ def simulate_recording(
     """
     rng = np.random.default_rng(seed)
     empty = _empty_field(optics, views, shape)
-    positions = _scatter(rng, cells, depth, (np.array(shape) - 1) * optics.pixel_size, diameter)
-    spikes = rng.random((cells, frames)) < firing
-    spikes[np.arange(cells), rng.integers(frames // 10, frames - frames // 10, cells)] = True
-    spikes[round(active * cells) :] = False
+    extent = (np.array(shape) - 1) * optics.pixel_size
+    positions = _scatter(rng, cells, depth, extent, diameter) if isinstance(cells, int) else cells
+    count = len(positions)
+    spikes = rng.random((count, frames)) < firing
+    spikes[np.arange(count), rng.integers(frames // 10, frames - frames // 10, count)] = True
+    spikes[round(active * count) :] = False
     dff = spikes * rng.uniform(0.5, 1.5, spikes.shape)
     for t in range(1, frames):
         dff[:, t] += _DECAY * dff[:, t - 1]
     fading = (1 - bleaching) ** np.linspace(0, 1, frames)
-    light = photons * rng.uniform(0.5, 1.5, (cells, 1)) * (1 + dff) * fading / empty.lit.sum()
+    light = photons * rng.uniform(0.5, 1.5, (count, 1)) * (1 + dff) * fading / empty.lit.sum()
 
     parallax = parallax_of(empty, empty.offsets[empty.lit])
-    widths = np.hypot(rng.uniform(0.85, 1.15, cells) * diameter / 4, _blur(empty, optics, positions[:, 0]))
+    widths = np.hypot(rng.uniform(0.85, 1.15, count) * diameter / 4, _blur(empty, optics, positions[:, 0]))
     profiles = [_Profiles(widths / optics.pixel_size, length) for length in shape]
     # Half as much light as the cells', brighter in the middle, and swelling by a tenth now and then.
     glow = np.outer(*(1 + 0.3 * np.sin(np.linspace(0, np.pi, length)) for length in shape))
-    glow *= photons * cells / 2 / empty.lit.sum() / glow.sum()
+    glow *= photons * count / 2 / empty.lit.sum() / glow.sum()
     swell = fading * (1 + 0.1 * np.sin(np.arange(frames) / 7))
 
     def photograph(index: tuple[int, ...]) -> NDArray:

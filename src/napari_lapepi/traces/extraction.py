@@ -14,6 +14,7 @@ from ..core.files import PathLike
 from ..core.lightfield import LightField
 from ..core.step import Step
 from ..core.traces import USUAL_INTERVAL, Motion, Traces
+from ..volumes.spread import BeadFrames
 from .given import given_cells, read_cells
 from .motion import Follower, as_recording
 from .pooling import Pooling
@@ -41,7 +42,7 @@ def extract_traces(
     cells: PathLike | ArrayLike | None = _DEFAULTS.cells,
     motion: bool = _DEFAULTS.motion,
     baseline_window: float = _DEFAULTS.baseline_window,
-    psf: PathLike | NDArray | None = _DEFAULTS.psf,
+    psf: BeadFrames | None = _DEFAULTS.psf,
     device: str = _DEFAULTS.device,
     lazy: bool = False,
     progress: Progress | None = None,
@@ -104,7 +105,7 @@ def extract_traces(
     )
     processor = choose_device(settings.device)
     from .overview import overview_volume, projections_of  # these load PyTorch and SciPy
-    from .population import find_population
+    from .population import find_population, problem_of
     from .summary import summarize
 
     progress = progress or no_progress
@@ -117,10 +118,10 @@ def extract_traces(
 
     window = settings.baseline_window / (field.frame_interval or USUAL_INTERVAL)
     found_at = 1.0 if lazy else 0.75
-    summaries = summarize(follower, window, between(progress, 0.02, found_at / 2))
-    population = find_population(
-        summaries, pooling, planes_at, given, settings, psf, between(progress, found_at / 2, found_at)
-    )
+    summaries = summarize(follower, window, between(progress, 0, found_at / 2))
+    problems = [problem_of(summaries.pop(0), c, pooling, planes_at, settings, psf) for c in range(field.length("C"))]
+    population = find_population(problems, pooling, given, settings, between(progress, found_at / 2, found_at))
+    del problems  # their pictures are most of the memory
     data = population.fluorescence(follower, lazy, between(progress, found_at, 1))
 
     drift = follower.motion()

@@ -1,7 +1,7 @@
 """The light that a cell sends to each pixel, from the point-spread function that deconvolution uses.
 
-A cell is a Gaussian ball, given by four numbers in µm: z, y and x from the centre of the first pooled pixel, and its
-standard deviation, called its size.
+A cell is modelled as a Gaussian ball, given by four numbers in µm: z, y and x from the centre of the first pooled
+pixel, and its standard deviation, called its size.
 """
 
 import math
@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..volumes.spread import PointSpread
 from .pooling import Pooling, summed_squares
 
 SIZES_ACROSS = 4
-"""A ball that is this many sizes across has nearly the spread of the Gaussian that stands for it."""
+"""A cell that is this many sizes across has nearly the spread of the ball that stands for it."""
 
 _KEPT_LIGHT = 0.98
 """A footprint reaches as far as it must to hold this share of a point's light."""
@@ -44,12 +45,15 @@ class Imaging:
     pixel: float
     shape: tuple[int, int, int]
     """(K, Y, X) of a frame."""
+    slope: float
+    """The µm that light moves sideways in the outermost view, for one in depth."""
 
     @classmethod
-    def of(cls, kernels: NDArray, voxels: int, depths: NDArray, pooling: Pooling) -> Self:
-        """From the (K, Z, n, n) kernels of unpooled pixels, each of which is `voxels` wide."""
+    def of(cls, spread: PointSpread, depths: NDArray, pooling: Pooling) -> Self:
+        """From the point-spread function of the unpooled pixels, at these depths."""
         side = pooling.side
-        kernels = kernels.swapaxes(0, 1)
+        voxels = spread.voxels
+        kernels = spread.kernels.swapaxes(0, 1)
         for _ in "yx":  # a pooled pixel sees what its pixels see
             shifted = (_padded_rows(kernels, step * voxels, (side - 1 - step) * voxels) for step in range(side))
             kernels = np.asarray(sum(shifted)).swapaxes(2, 3)
@@ -61,9 +65,13 @@ class Imaging:
         kernels = summed_squares(np.pad(kernels, [(0, 0), (0, 0), (margin, margin), (margin, margin)]), merged)
         across = side * voxels / merged
         kernels = kernels * across**2 / kernels.sum((1, 2, 3), keepdims=True)
-        return cls(
-            np.ascontiguousarray(kernels, np.float32), depths, pooling.pixel / across, pooling.pixel, pooling.shape
-        )
+        slope = float(np.linalg.norm(spread.slopes, axis=1).max())
+        kernels = np.ascontiguousarray(kernels, np.float32)
+        return cls(kernels, depths, pooling.pixel / across, pooling.pixel, pooling.shape, slope)
+
+    def width(self, size: float) -> float:
+        """About how wide the footprint of a ball of this size is in a view, as a standard deviation."""
+        return math.hypot(size, self.pixel / 2)
 
     @property
     def smallest_size(self) -> float:
@@ -84,36 +92,36 @@ class Imaging:
         light = self.kernels.sum(1).reshape(len(self.depths), -1)[:, order].cumsum(1)
         return distances[order][np.argmax(light >= _KEPT_LIGHT * light[:, -1:], axis=1)]
 
-    def reach(self, cell: NDArray) -> float:
-        """How far from a cell's centre its light falls, in µm."""
-        return float(np.interp(cell[0], self.depths, self._reaches) + 2 * cell[3])
+    def reach(self, ball: NDArray) -> float:
+        """How far from a ball's centre its light falls, in µm."""
+        return float(np.interp(ball[0], self.depths, self._reaches) + 2 * ball[3])
 
-    def footprint(self, cell: NDArray) -> Footprint:
-        """Of one cell, cut off at the frame's edges."""
-        reach = self.reach(cell)
+    def footprint(self, ball: NDArray) -> Footprint:
+        """Of one ball, cut off at the frame's edges."""
+        reach = self.reach(ball)
         rows, columns = (
             slice(max(math.ceil((at - reach) / self.pixel), 0), min(math.floor((at + reach) / self.pixel) + 1, length))
-            for at, length in zip(cell[1:3], self.shape[1:], strict=True)
+            for at, length in zip(ball[1:3], self.shape[1:], strict=True)
         )
         window = (slice(None), rows, columns)
-        return Footprint(window, self.light(cell[None], window)[0])
+        return Footprint(window, self.light(ball[None], window)[0])
 
-    def light(self, cells: NDArray, window: Window) -> NDArray[np.float32]:
-        """(n, K, rows, columns): the light of (n, 4) cells of nearly one depth, on a window that may pass the edges."""
-        z, y, x, size = cells.T
+    def light(self, balls: NDArray, window: Window) -> NDArray[np.float32]:
+        """(n, K, rows, columns): the light of (n, 4) balls of nearly one depth, on a window that may pass the edges."""
+        z, y, x, size = balls.T
         spacing = np.ptp(self.depths) / max(len(self.depths) - 1, 1) or 1.0
         # At least half a step, so that the footprint changes smoothly from plane to plane.
         thickness = np.maximum(size, spacing / 2)
         shares = _gaussian(self.depths - z[:, None], thickness[:, None])  # (n, Z)
         shares /= shares.sum(1, keepdims=True)
         planes = np.flatnonzero(shares.max(0) > _FAINTEST)
-        near = np.flatnonzero(np.abs(self._offsets) <= self.reach(cells[0]))
+        near = np.flatnonzero(np.abs(self._offsets) <= self.reach(balls[0]))
         voxels = slice(near[0], near[-1] + 1)
         kernels = self.kernels[planes[0] : planes[-1] + 1, :, voxels, voxels]
         seen = np.tensordot(shares[:, planes[0] : planes[-1] + 1], kernels, 1)  # (n, K, voxel, voxel)
 
         def overlaps(pixels: slice, centres: NDArray) -> NDArray:
-            """(n, 1, pixel, voxel): how much of each cell lies in each voxel around each pixel."""
+            """(n, 1, pixel, voxel): how much of each ball lies in each voxel around each pixel."""
             places = np.arange(pixels.start, pixels.stop)[:, None] * self.pixel + self._offsets[voxels]
             sizes = size[:, None, None]
             return (_gaussian(places - centres[:, None, None], sizes) * (self.voxel / sizes).astype(np.float32))[

@@ -1,5 +1,6 @@
 """The cells that users bring: points, a table of points, or a volume of labels."""
 
+import csv
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +13,13 @@ from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.lightfield import LightField
 
+MOST_CELLS = 15_000
+"""All cells are solved together, in matrices that then take 2 GB each."""
+
 _COLUMN_NAMES = (("z", "y", "x"), ("zum", "yum", "xum"), ("zµm", "yµm", "xµm"))
 """Without case, spaces and punctuation."""
-_PIECE = 1.5
-"""Diameters. A label that is several times as long as this is modelled as a row of balls."""
+_PIECE = 2.25
+"""Diameters. A label that is longer than this is modelled as a row of balls."""
 
 
 class GivenCells(NamedTuple):
@@ -37,15 +41,21 @@ def read_cells(cells: PathLike | ArrayLike) -> NDArray:
     else:
         values = np.asarray(cells)
         subject = "cells"
-    if values.ndim == 3 and values.dtype.kind in "ui":
-        values = values if values.any() else np.empty((0, 3))
-    elif values.size and not (values.shape[1:] == (3,) and values.dtype.kind in "uif" and np.isfinite(values).all()):
+    are_labels = values.ndim == 3 and values.dtype.kind in "ui"
+    if not values.size or (are_labels and not values.any()):
+        raise LapepiError(f"{subject} holds no cells: add some, or leave it out to have them found.")
+    if (len(np.unique(values)) - 1 if are_labels else values.size // 3) > MOST_CELLS:
+        raise LapepiError(f"{subject} holds over {MOST_CELLS:,} cells: crop the views, and take them part by part.")
+    if are_labels:
+        return values
+    if values.shape[1:] != (3,) or values.dtype.kind not in "uif":
         raise LapepiError(
             f"{subject} holds {values.dtype} values of shape {values.shape}: "
             "give z, y and x in µm for each cell, or a (Z, Y, X) volume of whole-numbered labels."
         )
-    if not values.size:
-        raise LapepiError(f"{subject} holds no cells: add some, or leave it out to have them found.")
+    incomplete = np.flatnonzero(~np.isfinite(values).all(axis=1))
+    if len(incomplete):
+        raise LapepiError(f"Cell {incomplete[0] + 1} of {subject} lacks a number: give its z, y and x, or delete it.")
     return values
 
 
@@ -56,6 +66,11 @@ def given_cells(values: NDArray, field: LightField, depths: NDArray, diameter: f
     lowest = np.array([depths[0] - spacing / 2, *(axis.values[0] - axis.step / 2 for axis in lateral)])
     highest = np.array([depths[-1] + spacing / 2, *(axis.values[-1] + axis.step / 2 for axis in lateral)])
     if values.ndim == 3:
+        if len(values) != len(depths) or not np.isclose(*((highest - lowest) / values.shape)[1:], rtol=0.05):
+            raise LapepiError(
+                f"Labels of shape {values.shape} do not span the views and {len(depths)} depths: "
+                "draw them on the whole volume from deconvolve, and give that volume's depths."
+            )
         return _from_labels(values, lowest, highest, diameter)
     points = values.astype(float)
     outside = np.flatnonzero(((points < lowest) | (points > highest)).any(axis=1))
@@ -74,10 +89,6 @@ def given_cells(values: NDArray, field: LightField, depths: NDArray, diameter: f
 
 def _from_labels(labels: NDArray, lowest: NDArray, highest: NDArray, diameter: float) -> GivenCells:
     voxel = (highest - lowest) / labels.shape
-    if not np.isclose(voxel[1], voxel[2], rtol=0.05):
-        raise LapepiError(
-            f"Labels of shape {labels.shape} do not span the views: draw them on the whole volume from deconvolve."
-        )
     positions = []
     pieces = []
     owners = []
@@ -91,9 +102,9 @@ def _from_labels(labels: NDArray, lowest: NDArray, highest: NDArray, diameter: f
 
 
 def _split(places: NDArray, length: float) -> list[NDArray]:
-    """Halve (n, 3) places until no part is much longer. Depth does not count, for volumes stretch all cells in it."""
+    """Halve (n, 3) places until no part is longer. Depth does not count, for volumes stretch all cells in it."""
     extents = np.ptp(places[:, 1:], axis=0)
-    if extents.max() < 1.5 * length:
+    if extents.max() < length:
         return [places]
     along = places[:, 1 + np.argmax(extents)]
     before = along < along.min() + extents.max() / 2
@@ -109,7 +120,7 @@ def _read_file(path: Path) -> NDArray:
         return _read_points(path)
     except LapepiError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise LapepiError(
             f"Cannot read cells from {path} ({error}): give a CSV with the columns z, y and x, or a TIFF of labels."
         ) from error
@@ -118,8 +129,10 @@ def _read_file(path: Path) -> NDArray:
 def _read_points(path: Path) -> NDArray[np.float64]:
     import pandas as pd  # slow to import
 
-    table = pd.read_csv(path, sep=r"\s*[,;\t]\s*", engine="python", encoding="utf-8-sig").dropna(how="all")
-    table.columns = [re.sub(r"[\W_]", "", name.lower()) for name in table.columns]
+    # Without a header, pandas refuses a row that is too long. Spreadsheets that part by semicolons write 1,5 for 1.5.
+    rows = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", header=None, dtype=str).dropna(how="all")
+    table = rows[1:].replace(",", ".", regex=True)
+    table.columns = [re.sub(r"[\W_]", "", str(name).lower()) for name in rows.iloc[0]]
     napari_columns = tuple(name for name in table.columns if name.startswith("axis"))[-3:]
     for names in (*_COLUMN_NAMES, napari_columns):
         if len(names) == 3 and set(names) <= set(table.columns):

@@ -153,11 +153,12 @@ class Follower:
 
     def frames(self) -> Iterator[NDArray[np.float32]]:
         """Each pooled (C, K, Y, X) frame as it was recorded, once its entries of `shifts` and `failed` are set."""
-        for t, frame in enumerate(self.pooling.frames()):
-            shift = self.tracker and self.tracker.shift_of(frame)
-            self.failed[t] = shift is None
-            self.shifts[t] = self.shifts[max(t - 1, 0)] if shift is None else shift
-            yield frame
+        for times, frames in self.pooling.read_all():
+            for t, frame in zip(times, frames, strict=True):
+                shift = self.tracker.shift_of(frame) if self.tracker else None
+                self.failed[t] = shift is None
+                self.shifts[t] = self.shifts[max(t - 1, 0)] if shift is None else shift
+                yield frame
 
     def steadied(self, frame: NDArray, t: int) -> NDArray[np.float32]:
         """The pooled (C, K, Y, X) frame of a time point, without its drift and with nothing that flickers."""

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..core.files import PathLike
 from ..core.planes import Planes
 from ..core.traces import Projections
 from ..volumes.deconvolution import deconvolve
+from ..volumes.spread import BeadFrames
 from .motion import Follower, views_moved_back
 from .settings import TraceSettings
 
@@ -16,14 +15,14 @@ _WHITE = 99.9
 """The percentile of a projection that is shown as white."""
 
 
-def overview_volume(follower: Follower, settings: TraceSettings, psf: PathLike | NDArray | None) -> Planes:
+def overview_volume(follower: Follower, settings: TraceSettings, psf: BeadFrames | None) -> Planes:
     """Deconvolve the mean of a few frames from all over the recording, without their drift."""
     pooling = follower.pooling
     field = pooling.field
     total = np.zeros((field.length("C"), *field.grid, *field.view_shape[:2]), np.float32)
     count = 0
     for t in pooling.sample_times:
-        views = pooling.views(range(t, t + 1))[0]
+        (views,) = pooling.views(range(t, t + 1))
         shift = follower.tracker.shift_of(pooling.pooled(views)) if follower.tracker else np.zeros(3)
         if shift is not None:
             total += [views_moved_back(field, channel, shift) for channel in views]
@@ -37,6 +36,7 @@ def overview_volume(follower: Follower, settings: TraceSettings, psf: PathLike |
         planes=settings.planes,
         flip_z=settings.flip_z,
         psf=psf,
+        contrast="fluorescence",
         device=settings.device,
     )
 

@@ -1,19 +1,23 @@
 """Reading a recording as fewer and coarser views, which keep its light and what it shows of cells."""
 
-import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arrays import Mask
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
+from ..io.cutting import coverage
+from ..io.exports.pieces import pieces
 from ..volumes.groups import ViewGroups, view_groups
 
 _BLOCK_BYTES = 64 * 2**20
-"""Frames are read this much at a time: enough to spread Dask's cost for each call, and to keep its threads busy."""
+"""Of frames that are read and demixed together. The sparse products are quicker for several frames at once."""
 _MOST_FRAMES = 256
 """In a block of small frames, so that progress still shows."""
 _SAMPLE = 24
@@ -49,6 +53,14 @@ class Pooling:
         return parallax_of(self.field, self.groups.offsets) / self.side
 
     @property
+    def covered(self) -> Mask:
+        """(K, Y, X): the pixels that their lens or camera saw whole."""
+        seen = coverage(self.field)
+        if seen is None:
+            return np.ones(self.shape, bool)
+        return summed_squares(self.groups.merged(~seen), self.side) == 0
+
+    @property
     def blocks(self) -> list[range]:
         """All time points, in runs that are read together."""
         frames = self.field.length("T")
@@ -60,13 +72,12 @@ class Pooling:
         """A few time points from the first to the last."""
         return np.unique(np.linspace(0, self.field.length("T") - 1, _SAMPLE).astype(int))
 
-    def views(self, times: range) -> NDArray:
-        """(T, C, V, U, Y, X): some time points as they were recorded, with any colours summed."""
+    def views(self, times: range) -> Iterator[NDArray]:
+        """(C, V, U, Y, X) for each of some time points: its views as they were recorded, with any colours summed."""
         field = self.field
-        views = np.asarray(field.data[times.start : times.stop] if "T" in field.axes else field.data)
-        if field.rgb:
-            views = views[..., :3].sum(-1, dtype=np.float32)
-        return views.reshape(len(times), field.length("C"), *field.grid, *field.view_shape[:2])
+        for _, piece in pieces(field, times, 1):
+            light = piece[..., :3].sum(-1, dtype=np.float32) if field.rgb else piece
+            yield from light.reshape(len(piece), field.length("C"), *field.grid, *field.view_shape[:2])
 
     def pooled(self, views: NDArray) -> NDArray[np.float32]:
         """(C, K, Y, X), from the (C, V, U, Y, X) views of one time point."""
@@ -81,10 +92,16 @@ class Pooling:
         """(T, C, K, Y, X): some time points, pooled."""
         return np.stack([self.pooled(views) for views in self.views(times)])
 
-    def frames(self) -> Iterator[NDArray[np.float32]]:
-        """Each (C, K, Y, X) time point in turn."""
-        for times in self.blocks:
-            yield from self.read(times)
+    def read_all(self) -> Iterator[tuple[range, NDArray[np.float32]]]:
+        """Each of the blocks with its frames. The next is read while the caller works on this one."""
+        blocks = self.blocks
+        with ThreadPoolExecutor(1) as reader:
+            upcoming = reader.submit(self.read, blocks[0])
+            for times, following in zip_longest(blocks, blocks[1:]):
+                frames = upcoming.result()
+                if following:
+                    upcoming = reader.submit(self.read, following)
+                yield times, frames
 
 
 def view_pixel(field: LightField) -> float:
@@ -107,7 +124,7 @@ def summed_squares(pictures: NDArray, side: int) -> NDArray:
     """Sum the pixels of (..., Y, X) pictures in squares. Rows and columns that fill no square are dropped."""
     if side == 1:
         return pictures
-    height, width = (side * math.floor(length / side) for length in pictures.shape[-2:])
+    height, width = (length - length % side for length in pictures.shape[-2:])
     # Strided sums are several times as fast as a reduction along a short axis.
     rows = sum(pictures[..., row:height:side, :] for row in range(side))
     return np.asarray(sum(np.asarray(rows)[..., column:width:side] for column in range(side)))

@@ -11,10 +11,10 @@ from scipy import sparse
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, part_of
 from ..core.arrays import Array
-from ..core.files import PathLike
-from ..volumes.spread import point_spread
-from .cells import Finder
+from ..volumes.spread import BeadFrames, point_spread
 from .demixing import Background, Demixer
+from .finding import active_balls, refined_demixer, with_silent_balls
+from .fitting import Problem
 from .footprints import SIZES_ACROSS, Imaging
 from .given import GivenCells
 from .motion import Follower
@@ -61,95 +61,98 @@ class Population:
 
     def fluorescence(self, follower: Follower, lazy: bool, progress: Progress) -> Array:
         """(T, C, cells), once `follower` has been through the recording."""
-        blocks = follower.pooling.blocks
-        frames = len(follower.shifts)
+        pooling = follower.pooling
         if lazy:
             import dask.array as da  # slow to import
 
+            blocks = pooling.blocks
+
+            def block(block_id: tuple[int, ...]) -> NDArray:
+                times = blocks[block_id[0]]
+                return self._demixed(times, pooling.read(times), follower)
+
+            chunks = (tuple(map(len, blocks)), (len(self.channels),), (len(self.positions),))
             return da.map_blocks(
-                lambda block_id: self._demixed(blocks[block_id[0]], follower),
-                chunks=(tuple(map(len, blocks)), (len(self.channels),), (len(self.positions),)),
-                meta=np.empty((0, 0, 0), np.float32),
-                name=f"lapepi-{uuid4().hex}",
+                block, chunks=chunks, meta=np.empty((0, 0, 0), np.float32), name=f"lapepi-{uuid4().hex}"
             )
-        data = np.empty((frames, len(self.channels), len(self.positions)), np.float32)
-        for times in blocks if len(self.positions) else ():
-            data[times] = self._demixed(times, follower)
-            progress(times.stop, frames)
+        data = np.empty((pooling.field.length("T"), len(self.channels), len(self.positions)), np.float32)
+        if data.size:
+            for times, frames in pooling.read_all():
+                data[times] = self._demixed(times, frames, follower)
+                progress(times.stop, len(data))
         return data
 
-    def _demixed(self, times: range, follower: Follower) -> NDArray[np.float32]:
-        frames = follower.pooling.read(times)
+    def _demixed(self, times: range, frames: NDArray, follower: Follower) -> NDArray[np.float32]:
         for index, t in enumerate(times):
             frames[index] = follower.steadied(frames[index], t)
         return np.stack([channel.fluorescence(frames[:, c]) for c, channel in enumerate(self.channels)], axis=1)
 
 
 def find_population(
-    summaries: list[Summary],
-    pooling: Pooling,
-    depths: NDArray,
-    given: GivenCells | None,
-    settings: TraceSettings,
-    psf: PathLike | NDArray | None,
-    progress: Progress,
+    problems: list[Problem], pooling: Pooling, given: GivenCells | None, settings: TraceSettings, progress: Progress
 ) -> Population:
     """The given cells, or else those that are active in any channel."""
-    field = pooling.field
+    device = choose_device(settings.device)
+    parts = 2 * len(problems)
     # Where the centre of the first pooled pixel lies in the result's coordinates.
-    origin = np.array([0, *(field.axis(letter).values[: pooling.side].mean() for letter in "YX")])
-    spacing = depths[1] - depths[0] if len(depths) > 1 else settings.diameter / 2
-    guard = math.ceil(_GUARD * settings.diameter / spacing) if psf is None else 0
-    guarded = depths[0] + spacing * np.arange(-guard, len(depths) + guard)
-    finders = [_finder(summary, c, pooling, guarded, settings, psf) for c, summary in enumerate(summaries)]
-
+    origin = np.array([0, *(pooling.field.axis(letter).values[: pooling.side].mean() for letter in "YX")])
     balls = np.empty((0, 4))
-    size = max(finders[0].size, finders[0].imaging.smallest_size)
     if given:
-        balls = np.column_stack([given.pieces - origin, np.full(len(given.pieces), size)])
+        balls = np.column_stack([given.pieces - origin, np.full(len(given.pieces), problems[0].size)])
+
     # Each channel fits the balls that are known so far to its own light, and adds those that are new.
     fitted = []
-    for c, finder in enumerate(finders):
-        fitted.append(finder.active_cells(balls, part_of(progress, c, len(finders) + 1)))
-        balls = np.concatenate([balls, fitted[c][len(balls) :]])
+    for channel, problem in enumerate(problems):
+        fitted.append(active_balls(problem, balls, device, part_of(progress, channel, parts)))
+        balls = np.concatenate([balls, fitted[channel][len(balls) :]])
 
     if given:
         positions = given.positions
         membership = (given.owners, np.arange(len(given.owners)))
     else:
-        is_cell = balls[:, 3] <= _LARGEST_CELL * size
-        if settings.depths or settings.start is not None:
-            is_cell &= (balls[:, 0] > depths[0] - spacing / 2) & (balls[:, 0] < depths[-1] + spacing / 2)
-        reported = np.flatnonzero(is_cell)[np.argsort(balls[is_cell, 0])]
+        reported = _cells_among(balls, problems[0], settings)
         positions = balls[reported, :3] + origin
         membership = (np.arange(len(reported)), reported)
+
     channels = []
-    for finder, own in zip(finders, fitted, strict=True):
-        demixer = finder.demixer(finder.with_silent_cells(np.concatenate([own, balls[len(own) :]])))
-        entries = (np.ones(len(membership[0]), np.float32), membership)
-        members = sparse.csr_array(entries, (len(positions), len(demixer.gram)))
-        channels.append(Channel(finder.summary.weights, demixer, members))
-    progress(1, 1)
+    for channel, (problem, own) in enumerate(zip(problems, fitted, strict=True)):
+        active = np.concatenate([own, balls[len(own) :]])
+        modelled = with_silent_balls(problem, active, device, part_of(progress, len(problems) + channel, parts))
+        ones = np.ones(len(membership[0]), np.float32)
+        members = sparse.csr_array((ones, membership), (len(positions), len(modelled)))
+        channels.append(Channel(problem.summary.weights, refined_demixer(problem, modelled), members))
+    progress(parts, parts)
     return Population(positions, channels)
 
 
-def _finder(
+def problem_of(
     summary: Summary,
     channel: int,
     pooling: Pooling,
     depths: NDArray,
     settings: TraceSettings,
-    psf: PathLike | NDArray | None,
-) -> Finder:
+    psf: BeadFrames | None,
+) -> Problem:
+    """Add the optics to one channel's summary."""
+    if psf is None:  # a bead is known only at its own depths
+        spacing = depths[1] - depths[0] if len(depths) > 1 else settings.diameter / 2
+        guard = math.ceil(_GUARD * settings.diameter / spacing)
+        depths = depths[0] + spacing * np.arange(-guard, len(depths) + guard)
     spread = point_spread(
         pooling.field, depths, channel=channel, psf=psf, flip_z=settings.flip_z, groups=pooling.groups
     )
-    return Finder(
-        summary,
-        Imaging.of(spread.kernels, spread.voxels, depths, pooling),
-        Background(summary.weights, _BACKGROUND_WIDTH * settings.diameter / pooling.pixel),
-        size=settings.diameter / SIZES_ACROSS,
-        slope=float(np.linalg.norm(spread.slopes, axis=1).max()),
-        threshold=settings.threshold,
-        device=choose_device(settings.device),
-    )
+    imaging = Imaging.of(spread, depths, pooling)
+    background = Background(summary.weights, _BACKGROUND_WIDTH * settings.diameter / pooling.pixel)
+    size = max(settings.diameter / SIZES_ACROSS, imaging.smallest_size)
+    return Problem(summary.without(background), imaging, background, size, settings.threshold)
+
+
+def _cells_among(balls: NDArray, problem: Problem, settings: TraceSettings) -> NDArray[np.intp]:
+    """The indices, by depth, of the balls that are of a cell's size and within any depths that were asked for."""
+    depths = balls[:, 0]
+    is_cell = balls[:, 3] <= _LARGEST_CELL * problem.size
+    asked = settings.depths or [end for end in (settings.start, settings.stop) if end is not None]
+    if asked:
+        radius = settings.diameter / 2
+        is_cell &= (depths > min(asked) - radius) & (depths < max(asked) + radius)
+    return np.flatnonzero(is_cell)[np.argsort(depths[is_cell])]

@@ -1,14 +1,17 @@
 """A recording of any length, reduced in one pass to a bounded number of pictures in which cells can be found."""
 
+import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg
+from scipy import linalg, ndimage
 
 from ..compute.progress import Progress
-from ..core.baseline import bleaching_basis
+from ..core.baseline import decays
+from ..core.splines import smooth_basis
+from .demixing import Background
 from .motion import Follower
 from .tracking import view_shifts
 
@@ -38,6 +41,11 @@ class Summary:
     span: int
     """The frames in each span."""
 
+    def without(self, background: Background) -> "Summary":
+        """With the background removed from each picture."""
+        changes, noise, mean = map(background.removed, (self.changes, self.noise, self.mean))
+        return replace(self, changes=changes, noise=noise, mean=mean)
+
 
 def summarize(follower: Follower, window: float, progress: Progress) -> list[Summary]:
     """A summary for each channel. What changes more slowly than in `window` frames is taken for bleaching."""
@@ -54,7 +62,7 @@ def summarize(follower: Follower, window: float, progress: Progress) -> list[Sum
     scale = np.sqrt(sums.counts[filled], dtype=np.float32)[:, None]
     slow = _slow_courses(follower.shifts / pooling.pixel, span, window)[filled]
     slow = linalg.orth(slow * scale).astype(np.float32)
-    in_view = _in_view(view_shifts(follower.shifts, pooling.parallax, pooling.pixel), pooling.shape)
+    in_view = _in_view(pooling.covered, view_shifts(follower.shifts, pooling.parallax, pooling.pixel))
     summaries = []
     for channel in range(pooling.field.length("C")):
         spans = sums.spans[filled, channel].reshape(len(scale), -1)
@@ -122,15 +130,18 @@ def _slow_courses(shifts: NDArray, span: int, window: float) -> NDArray[np.float
     phases = 2 * np.pi * shifts[:, 1:]
     drift = np.column_stack([shifts[:, 0], np.sin(phases), np.cos(phases)])
     mean_drift = np.add.reduceat(drift, starts) / np.diff(starts, append=len(shifts))[:, None]
-    return np.column_stack([bleaching_basis(len(starts), window / span).toarray(), mean_drift])
+    bends = smooth_basis(len(starts), window / span).toarray()
+    return np.column_stack([bends, decays(len(starts)), mean_drift])
 
 
-def _in_view(shifts: NDArray, shape: tuple[int, int, int]) -> NDArray[np.bool_]:
-    """(K, Y, X): the pixels that stay inside views which move by (T, K, 2) pixels."""
-    lowest, highest = np.percentile(shifts, [100 - _IN_VIEW, _IN_VIEW], axis=0)
-    margin = 0.5 if (highest > lowest).any() else 0  # moving a pixel draws on its neighbours
-    inside = []
-    for axis, length in enumerate(shape[1:]):
-        pixels = np.arange(length)
-        inside.append((pixels + lowest[:, axis, None] >= margin) & (pixels + highest[:, axis, None] <= length - 1 - margin))
-    return inside[0][:, :, None] & inside[1][:, None]
+def _in_view(covered: NDArray, shifts: NDArray) -> NDArray[np.bool_]:
+    """(K, Y, X): the pixels that stay within the covered ones, in views that move by (T, K, 2) pixels."""
+    extremes = np.percentile(shifts, [100 - _IN_VIEW, _IN_VIEW], axis=0)
+    if not extremes.any():
+        return covered
+    extremes += np.array([-0.5, 0.5])[:, None, None]  # moving a pixel draws on its neighbours
+    inside = np.ones_like(covered)
+    for view, mask in enumerate(covered.astype(np.float32)):
+        for down, right in itertools.product(*extremes[:, view].T):
+            inside[view] &= ndimage.shift(mask, (-down, -right), order=1) > 0.99
+    return inside
