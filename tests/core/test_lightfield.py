@@ -97,3 +97,4 @@ def test_the_angle_between_views_does_not_change_when_outer_ones_are_dropped():
     optics = lapepi.Optics(pitch=125, focal_length=2500, magnification=20, na=0.5)
     field = lapepi.LightField(np.ones((10, 10, 2, 2)), optics=optics)
     assert (field.sine_step, field.select(4).sine_step, field.select(7, 3).sine_step) == pytest.approx((0.1, 0.1, 0.3))
+    assert field.select(every=4).positions[0].tolist() == [-4.5 / 4, -4.5 / 4]

@@ -260,10 +260,15 @@ class LightField(Result):
     def take(self, rows: slice, columns: slice) -> Self:
         """Keep some rows and columns of views, in their order."""
         masks: dict[str, Any] = {name: getattr(self, name)[rows, columns] for name in _MASKS}
+        geometry = self.geometry
+        if self.optics and geometry.centre is None:  # the optical axis stays in the middle of all the views
+            geometry = geometry.updated(
+                centre=tuple(geometry.origin + geometry.centre_index(self.grid) * geometry.step)
+            )
         return replace(
             self,
             data=self.data[(slice(None),) * len(self.leading) + (rows, columns)],
-            geometry=self.geometry.taken(rows, columns),
+            geometry=geometry.taken(rows, columns),
             uncertainty=self.uncertainty and self.uncertainty.take(rows, columns),
             **masks,
         )

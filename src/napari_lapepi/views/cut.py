@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..calibration.fourier import FourierCalibration
 from ..core.arrays import Mask
 from ..core.lightfield import LightField
 from ..io.cutting import coverage
@@ -17,15 +16,14 @@ class CutViews(NamedTuple):
     views: Mask
     """(V, U): which they are."""
     seen: Mask
-    """(N, Y, X): the pixels that each of them has. The others are black."""
+    """(N, Y, X): the pixels that each of them has. The others hold no picture."""
 
 
 def cut_views(field: LightField) -> CutViews | None:
     """None if there are none, or if fewer than two views are whole."""
-    if not isinstance(field.calibration, FourierCalibration) or not field.measured[field.lit].all():
-        return None
     seen = coverage(field)
-    assert seen is not None
+    if seen is None:
+        return None
     areas = seen.sum((2, 3))
     cut = field.lit & (areas < _WHOLE * areas[field.lit].max())
     if not cut.any() or np.count_nonzero(field.lit & ~cut) < 2:

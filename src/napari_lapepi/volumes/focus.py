@@ -80,7 +80,7 @@ class PartialFocuser(Focuser):
         self._least = _LEAST_COVERAGE / len(rays.views)
 
     def plane(self, disparity: float) -> NDArray[np.float32]:
-        return super().plane(disparity) / np.maximum(self._seen.plane(disparity), self._least)
+        return super().plane(disparity) / self._seen.plane(disparity).clip(min=self._least)
 
 
 def _overlap(shift: int, length: int) -> tuple[slice, slice]:
