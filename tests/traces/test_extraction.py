@@ -192,5 +192,7 @@ def test_what_cannot_work_is_refused_by_name(small):
         extract(field.crop(frames=slice(0, 5)))
     with pytest.raises(lapepi.LapepiError, match="diameter"):
         extract(field, diameter=80)
+    with pytest.raises(lapepi.LapepiError, match="at which depths"):
+        extract(field, depths=None, cells=np.ones((13, 16, 18), int))
     with pytest.raises(lapepi.LapepiError, match="NaN"):
         extract(replace(field, data=np.where(np.arange(80).reshape(-1, 1, 1, 1, 1) == 9, np.nan, field.data)))

@@ -71,7 +71,7 @@ class Demixer:
         return replace(self, footprints=self.footprints[cells], imitations=self.imitations[:, cells], gram=gram)
 
     @cached_property
-    def _inverse(self) -> NDArray[np.float64]:
+    def _inverse(self) -> NDArray:
         return np.linalg.inv(self.gram)
 
     @property

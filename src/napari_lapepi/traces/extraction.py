@@ -103,6 +103,8 @@ def extract_traces(
         psf=psf if isinstance(psf, str | Path) else None,
         device=device,
     )
+    if own_cells is not None and own_cells.ndim == 3 and not settings.depths and settings.start is None:
+        raise LapepiError("Labels do not say at which depths they lie: give those of the volume they were drawn on.")
     processor = choose_device(settings.device)
     from .overview import overview_volume, projections_of  # these load PyTorch and SciPy
     from .population import find_population, problem_of

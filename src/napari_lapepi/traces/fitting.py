@@ -151,7 +151,7 @@ class Fit:
             return self
         balls = self.balls.copy()
         footprints = list(self.footprints)
-        for index in moving:
+        for index in moving.tolist():
             balls[index] = self._within_bounds(balls[index] + self._step(index))
             footprints[index] = self.problem.imaging.footprint(balls[index])
         return Fit.of(self.problem, balls, footprints)
@@ -183,7 +183,7 @@ class Fit:
     def reshaped(self, models: list[Footprint]) -> "Fit":
         """With each pixel of each footprint moved towards the best compromise between the data and its model."""
         footprints = list(self.footprints)
-        for index in np.flatnonzero(self.evidence >= self.problem.threshold):
+        for index in np.flatnonzero(self.evidence >= self.problem.threshold).tolist():
             window, light = footprints[index]
             model = models[index].light
             weights = self.problem.summary.weights[window]

@@ -66,7 +66,8 @@ def given_cells(values: NDArray, field: LightField, depths: NDArray, diameter: f
     lowest = np.array([depths[0] - spacing / 2, *(axis.values[0] - axis.step / 2 for axis in lateral)])
     highest = np.array([depths[-1] + spacing / 2, *(axis.values[-1] + axis.step / 2 for axis in lateral)])
     if values.ndim == 3:
-        if len(values) != len(depths) or not np.isclose(*((highest - lowest) / values.shape)[1:], rtol=0.05):
+        _, height, width = (highest - lowest) / values.shape  # of a voxel
+        if len(values) != len(depths) or not np.isclose(height, width, rtol=0.05):
             raise LapepiError(
                 f"Labels of shape {values.shape} do not span the views and {len(depths)} depths: "
                 "draw them on the whole volume from deconvolve, and give that volume's depths."
@@ -89,7 +90,7 @@ def given_cells(values: NDArray, field: LightField, depths: NDArray, diameter: f
 
 def _from_labels(labels: NDArray, lowest: NDArray, highest: NDArray, diameter: float) -> GivenCells:
     voxel = (highest - lowest) / labels.shape
-    positions = []
+    positions: list[NDArray] = []
     pieces = []
     owners = []
     for _, indices in sorted(ndimage.value_indices(labels, ignore_value=0).items()):

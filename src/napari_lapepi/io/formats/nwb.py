@@ -119,11 +119,11 @@ def _add_activity(file: "NWBFile", traces: Traces) -> None:
                 name=name, data=values.T, unit=unit, rois=cells, description=meaning, **timing
             )
     if traces.motion is not None:
-        for name, values, unit, meaning in (
+        for name, series, unit, meaning in (
             ("drift", traces.shifts, "micrometers", "The drift that was removed, as z, y and x."),
             ("motion_failed", traces.failed, "n.a.", "True where the drift could not be measured."),
         ):
-            module.add(TimeSeries(name=name, data=values, unit=unit, description=meaning, **timing))
+            module.add(TimeSeries(name=name, data=series, unit=unit, description=meaning, **timing))
 
 
 def _origin(traces: Traces) -> np.ndarray:
