@@ -7,11 +7,15 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import napari
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 from PIL import Image
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_lapepi import save_figure
 from napari_lapepi.pipeline.demo import run_demo
 from napari_lapepi.plugin import microscopes
 from napari_lapepi.plugin.widgets.worker import Worker
@@ -58,7 +62,7 @@ def neurons():
     press(step.crop.on)
     press(panel.offer("traces").start)
     viewer.layers[0].visible = False
-    viewer.dims.set_current_step(0, 90)
+    viewer.dims.set_current_step(0, 15)
     viewer.dims.ndisplay = 3
     viewer.scene.camera.angles = (-15, 25, 20)
     viewer.fit_to_view(margin=0.1)
@@ -80,6 +84,7 @@ def cell():
     press(step.check.start)
     shoot("check")
     del viewer.layers[1:]
+    panel.go_to("Explore").pupil.moved.emit(2, 2)
     press(panel.offer("depth").start)
     shoot("depth")
 
@@ -94,17 +99,38 @@ def raw_frame():
     shoot("calibrate")
 
 
-def overview(scratch):
+def overview():
+    """One row: a raw frame, a synthesized view, the volume and some traces."""
     demo = run_demo()
-    figure = save_figure([demo.raw_frame, demo.dense, demo.volume, demo.traces], Path(scratch, "overview.png"))
-    picture = Image.open(figure).convert("RGB")
-    picture.thumbnail((1800, 1800))
-    picture.save(FOLDER / "overview.webp", quality=85)
+    figure = Figure(figsize=(13, 2.9), layout="constrained")
+    frame, view, volume, traces = figure.subplots(1, 4)
+    raw = np.asarray(demo.raw_frame.data)
+    frame.imshow(raw, "gray", vmin=np.median(raw), vmax=np.percentile(raw, 99.8))
+    synthesized = demo.dense.data[tuple(np.add(demo.dense.central_view, 1))]
+    view.imshow(synthesized, "gray", vmin=np.median(synthesized))
+
+    voxels = np.asarray(demo.volume.data)
+    depths = Normalize(-60, 60)
+    brightness = (voxels.max(0) / np.percentile(voxels.max(0), 99.3)).clip(0, 1)
+    colours = colormaps["turbo"](depths(np.array(demo.volume.depths)[voxels.argmax(0)]))[..., :3]
+    volume.imshow(colours * brightness[..., None], interpolation="bilinear")
+    volume.plot([4, 4 + 50 / demo.volume.pixel_size], [len(brightness) - 4] * 2, "white", linewidth=3)
+    figure.colorbar(ScalarMappable(depths, "turbo"), ax=volume, label="depth (µm)", shrink=0.85, pad=0.02)
+
+    for number, cell in enumerate(np.argsort(demo.traces.snr)[-10:]):
+        colour = colormaps["turbo"](depths(demo.traces.positions[cell, 0]))
+        traces.plot(demo.traces.times, demo.traces.dff[cell] + 2 * number, color=colour, linewidth=1)
+    traces.set(title="Activity of 10 cells (ΔF/F)", xlabel="time (s)", yticks=[])
+    traces.spines[["top", "right", "left"]].set_visible(False)
+    for axes, title in ((frame, "Raw frame"), (view, "One of its dense views"), (volume, "Volume (bar: 50 µm)")):
+        axes.set_title(title)
+        axes.set_axis_off()
+    figure.savefig(FOLDER / "overview.webp", dpi=130)
 
 
 with TemporaryDirectory() as config, patch.object(microscopes, "store", lambda: Path(config, "microscopes.json")):
     for session in (neurons, cell, raw_frame):
         session()
         viewer.layers.clear()
-    overview(config)
 viewer.close()
+overview()
