@@ -13,9 +13,8 @@ Thumbnails = Callable[[int], list[NDArray]]
 
 _THUMBNAIL = 128
 """Pixels along a thumbnail's longer side, at most."""
-_GLANCE = 8
-"""Time points that are enough to measure an instrument, if any of them shows something."""
-_MOST_TIME_POINTS = 2048
+_SEARCHES = (8, 128, 2048)
+"""Time points that are looked at. The first are enough to measure an instrument, if any of them shows something."""
 _MOST_BYTES = 512 * 2**20
 """A search reads no more than this, which takes a few seconds."""
 _BLUR = 3
@@ -35,10 +34,10 @@ def thumbnail(picture: NDArray) -> NDArray[np.float32]:
 
 def clearest_frames(read: Thumbnails, time_points: int, bytes_each: int) -> list[tuple[int, int]]:
     """For each channel, the (time point, channel) that shows most. The clearest channel comes first."""
-    times = _spread(time_points, _GLANCE)
-    pictures = np.array([read(time) for time in times])
-    if time_points > _GLANCE and not _shows_something(pictures).any():
-        times, pictures = _search(read, time_points, bytes_each)
+    for most in _SEARCHES:
+        times, pictures = _search(read, time_points, bytes_each, most)
+        if len(times) == time_points or len(times) < most or _shows_something(pictures).any():
+            break
     contrast = _blurred(pictures).std((2, 3))
     order = np.lexsort([contrast.max(0), _shows_something(pictures).any(0)])[::-1]
     return [(times[contrast[:, channel].argmax()], int(channel)) for channel in order]
@@ -49,7 +48,7 @@ def varied_frames(read: Thumbnails, time_points: int, bytes_each: int, most: int
 
     Each next frame is the one with the most light that the frames before it lack, such as a cell that fires once.
     """
-    times, pictures = _search(read, time_points, bytes_each)
+    times, pictures = _search(read, time_points, bytes_each, _SEARCHES[-1])
     smooth = _blurred(pictures)
     contrast = smooth.std((2, 3))
     best = contrast.max(0)
@@ -73,15 +72,10 @@ def varied_frames(read: Thumbnails, time_points: int, bytes_each: int, most: int
     return chosen
 
 
-def _spread(time_points: int, most: int) -> list[int]:
-    """Evenly spaced time points, with the first and the last."""
-    return np.linspace(0, time_points - 1, min(most, time_points)).round().astype(int).tolist()
-
-
-def _search(read: Thumbnails, time_points: int, bytes_each: int) -> tuple[list[int], NDArray]:
-    """As many time points as the limits allow, and their thumbnails."""
-    affordable = min(_MOST_BYTES // bytes_each, _MOST_TIME_POINTS)
-    times = _spread(time_points, max(affordable, _GLANCE))
+def _search(read: Thumbnails, time_points: int, bytes_each: int, most: int) -> tuple[list[int], NDArray]:
+    """Evenly spaced time points with the first and the last, and their (time points, channels, Y, X) thumbnails."""
+    affordable = max(_MOST_BYTES // bytes_each, _SEARCHES[0])
+    times = np.linspace(0, time_points - 1, min(most, affordable, time_points)).round().astype(int).tolist()
     return times, np.array([read(time) for time in times])
 
 

@@ -281,3 +281,9 @@ def test_a_time_lapse_that_drifts_evenly_is_no_row_of_views(tmp_path):
     with pytest.raises(lapepi.LapepiError, match="time-lapse"):
         lapepi.read(tmp_path / "drift.tif")
     assert lapepi.read(tmp_path / "drift.tif", grid=(1, 7)).grid == (1, 7)
+
+
+@pytest.mark.parametrize("cut", [np.s_[:2, :2, :96, :96], np.s_[3:6, 3:6, :80, :96], np.s_[2:7:4, 2:7:4, :96, :96]])
+def test_a_few_small_views_of_a_glass_ball_stay_as_they_are(raw, cut):
+    views = np.load(raw.parent / "bench/tarot.npz")["views"][cut]
+    np.testing.assert_array_equal(read_array(views, "VUYX").data, views)

@@ -19,8 +19,10 @@ _EXPLAINS = 0.55
 """A richer geometry is taken only if it leaves less than this share of the stray."""
 _TRUSTED = 0.6
 """And if it leaves fewer pixels than this. Translucent or occluded parallax leaves more, whatever is fitted."""
+_MANY_POINTS = 120
+"""With fewer corners, a warp fits false matches more easily, so it has to leave less in proportion."""
 _BEYOND_DOUBT = 0.25
-"""Unless it leaves less than this share: then the views were far more out of line than that explains."""
+"""Or if it leaves less than this share: then the views were far more out of line than that explains."""
 _BUMPED = 0.7
 """A single view is out of line from this many pixels."""
 _ON_TRACK = 1.0
@@ -80,7 +82,8 @@ def judge(tracks: Tracks, cells: NDArray | None = None, known: NDArray | None = 
         return Verdict(needs, fit, nominal.residual, true_matches, relief)
 
     warped = full if relief or known is not None else flat
-    if followed.mean() <= 0.5 or warped.residual > max(_TRUSTED, _BEYOND_DOUBT * nominal.residual):
+    trusted = _TRUSTED * min(len(tracks.points) / _MANY_POINTS, 1)
+    if followed.mean() <= 0.5 or warped.residual > max(trusted, _BEYOND_DOUBT * nominal.residual):
         return None
     # Cameras that point a little off look like uneven ones, but only uneven ones scale the relief as well.
     point_true = not _clearly_better(full, raw) and _same_places(raw.positions[followed], full.positions[followed])

@@ -22,6 +22,8 @@ _GLANCE = 25
 """Of more views, this many are looked at first, and the rest only if those are out of line."""
 _MOST_FRAMES = 4
 """Time points that a calibration is made from. A flat target shows the positions if it moves in depth."""
+_CONVINCING = 0.3
+"""Warps that leave fewer pixels than this need no second opinion."""
 _STRANGER = 0.5
 """A view is of another scene if it correlates less than this with every neighbour, even in broad outline."""
 
@@ -53,14 +55,15 @@ def calibrate_cameras(
     rig = Rig(field, lit, masks)
     tracks = rig.track(frame)
     verdict = rig.judge(tracks)
+    if verdict and masks is None:
+        _refuse_strangers(rig, frame, verdict, names)
+    if verdict and verdict.needs == "warps":
+        verdict = _refined(field, rig, verdict)
     if verdict is None:
         return unchanged
-    if masks is None:
-        _refuse_strangers(rig, frame, verdict, names)
 
     cameras = list(unchanged.cameras)
     if verdict.needs == "warps":
-        verdict = _refined(field, rig, verdict)
         for number, camera in zip(lit, rig.cameras(frame, tracks, verdict), strict=True):
             cameras[number] = camera
     has_positions = verdict.needs != "nothing" and verdict.relief and masks is None
@@ -68,11 +71,16 @@ def calibrate_cameras(
     return rig.with_residuals(unchanged.updated(cameras=cameras, positions=positions), verdict)
 
 
-def _refined(field: LightField, rig: Rig, verdict: Verdict) -> Verdict:
-    """Judge again, on several time points. Patches match more exactly between views that are nearly aligned."""
+def _refined(field: LightField, rig: Rig, verdict: Verdict) -> Verdict | None:
+    """Judge again, on several time points. Patches match more exactly between views that are nearly aligned.
+
+    None if that does not bear out warps that were doubtful anyway.
+    """
     parts = [rig.track(field.frame(index), verdict.fit.warps) for index in frames_with_signal(field, _MOST_FRAMES)]
     refined = rig.judge(joined(parts))
-    return refined if refined and refined.needs == "warps" else verdict
+    if refined and refined.needs == "warps":
+        return refined
+    return verdict if verdict.fit.residual < _CONVINCING else None
 
 
 def _positions(field: LightField, lit: NDArray, verdict: Verdict) -> list[list[float]]:
