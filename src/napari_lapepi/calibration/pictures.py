@@ -17,7 +17,7 @@ def binned(pictures: NDArray, factor: int) -> NDArray[np.float32]:
     height = pictures.shape[-2] // factor * factor
     width = pictures.shape[-1] // factor * factor
     rows = np.mean([pictures[..., start:height:factor, :] for start in range(factor)], axis=0, dtype=np.float32)
-    return np.mean([rows[..., start:width:factor] for start in range(factor)], axis=0)
+    return np.stack([rows[..., start:width:factor] for start in range(factor)]).mean(0)
 
 
 def unbinned(points: NDArray, factor: int) -> NDArray:

@@ -91,7 +91,8 @@ class Sampling:
             for corner, (below, beside) in enumerate(np.ndindex(2, 2)):
                 pixels[v, u, ..., corner] = (top + below) * width + left + beside
                 shares[v, u, ..., corner] = (down if below else 1 - down) * (across if beside else 1 - across) * weights
-        row_starts = np.arange(0, pixels.size + 1, 4 * mixed, np.int32 if pixels.size < 2**31 else np.int64)
+        index_type = np.dtype(np.int32 if pixels.size < 2**31 else np.int64)
+        row_starts: NDArray = np.arange(0, pixels.size + 1, 4 * mixed, dtype=index_type)
         return csr_array((shares.ravel(), pixels.ravel(), row_starts), (len(row_starts) - 1, height * width))
 
 
