@@ -67,6 +67,7 @@ def test_the_sample_gives_its_forty_cells_with_no_settings():
     traces = lapepi.extract_traces(lapepi.sample("neurons"))
     assert traces.dff.shape == (40, 200)
     assert traces.dff.min() > -0.3
+    assert np.abs(traces.projections.z).max() < 100
 
 
 def test_the_projections_are_bright_at_the_cells(traces):
@@ -123,7 +124,8 @@ def test_a_blank_frame_is_marked_and_makes_no_cells(small):
 
 def test_the_gain_and_the_black_level_do_not_matter(small, traces):
     field = replace(small.field, data=3 * small.field.data.astype(np.float32) + 5000, black_level=None)
-    other = extract(field)
+    other = extract(replace(field, frame_interval=None), frame_rate=10)
+    np.testing.assert_allclose(other.times, traces.times)
     np.testing.assert_allclose(other.fluorescence, 3 * traces.fluorescence, rtol=0.01)
 
 

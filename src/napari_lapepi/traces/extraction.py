@@ -41,6 +41,7 @@ def extract_traces(
     threshold: float = _DEFAULTS.threshold,
     cells: PathLike | ArrayLike | None = _DEFAULTS.cells,
     motion: bool = _DEFAULTS.motion,
+    frame_rate: float | None = _DEFAULTS.frame_rate,
     baseline_window: float = _DEFAULTS.baseline_window,
     psf: BeadFrames | None = _DEFAULTS.psf,
     device: str = _DEFAULTS.device,
@@ -65,6 +66,8 @@ def extract_traces(
         in this order. Other cells are still found, so that their light is kept out.
     motion
         Measure the specimen's rigid drift, and remove it first. Positions are then those of the first frame.
+    frame_rate
+        Frames a second. By default it is what the file says.
     baseline_window
         Seconds over which the baseline can change its course.
     psf
@@ -99,6 +102,7 @@ def extract_traces(
         threshold=threshold,
         cells=cells if isinstance(cells, str | Path) else None,
         motion=motion,
+        frame_rate=frame_rate,
         baseline_window=baseline_window,
         psf=psf if isinstance(psf, str | Path) else None,
         device=device,
@@ -112,6 +116,8 @@ def extract_traces(
 
     progress = progress or no_progress
     field = as_recording(field)
+    if settings.frame_rate:
+        field = replace(field, frame_interval=1 / settings.frame_rate)
     pooling = _pooling_for(field, settings.diameter)
     follower = Follower(pooling, Tracker.learn(pooling) if settings.motion else None)
     volume = overview_volume(follower, settings, psf)
@@ -173,7 +179,7 @@ def _notes(field: LightField, count: int, searched: bool) -> tuple[str, ...]:
     elif searched:
         notes.append("No active cell was found. If there are some, check the optics, the depths and the diameter.")
     if not field.frame_interval:
-        notes.append(f"The time between frames is unknown: the baseline's window takes it to be {USUAL_INTERVAL} s.")
+        notes.append(f"The baseline takes frames to be {USUAL_INTERVAL} s apart: give frame_rate for true seconds.")
     return tuple(notes)
 
 

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..compute.devices import choose_device
 from ..core.planes import Planes
 from ..core.traces import Projections
+from ..depth.rays import rays_of
+from ..depth.span import specimen_span
 from ..volumes.deconvolution import deconvolve
 from ..volumes.spread import BeadFrames
 from .motion import Follower, views_moved_back
@@ -28,11 +31,17 @@ def overview_volume(follower: Follower, settings: TraceSettings, psf: BeadFrames
             total += [views_moved_back(field, channel, shift) for channel in views]
             count += 1
     mean = replace(field, data=total / count, axes="CVUYX", uncertainty=None)
+    start = settings.start
+    stop = settings.stop
+    if start is None and not settings.depths and psf is None:
+        # Only where there is detail. The outline of scattered cells, which a volume spans, reaches far beyond them.
+        span = specimen_span(mean, choose_device(settings.device), whole=False)
+        start, stop = (settings.sign * (rays_of(field).micrometres or 1.0) * end for end in span)
     return deconvolve(
         mean,
         settings.depths,
-        start=settings.start,
-        stop=settings.stop,
+        start=start,
+        stop=stop,
         planes=settings.planes,
         flip_z=settings.flip_z,
         psf=psf,

@@ -19,6 +19,8 @@ class TraceSettings(PlaneSettings):
     """Your own cells: a CSV table of z, y and x in µm, or a TIFF of labels. By default the active cells are found."""
     motion: bool = Field(True, title="Remove drift", json_schema_extra={"basic": True})
     """Measure the specimen's rigid drift, and remove it first."""
+    frame_rate: float | None = Field(None, gt=0, title="Frame rate")
+    """Frames a second. By default it is what the file says."""
     baseline_window: float = Field(60.0, gt=0, title="Baseline window")
     """Seconds over which the baseline can change its course. Make it several times the longest response."""
     psf: Path | None = Field(None, title="Bead stack")

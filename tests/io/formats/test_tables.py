@@ -1,9 +1,11 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import napari_lapepi as lapepi
 from napari_lapepi.core.errors import LapepiError
 from napari_lapepi.core.lightfield import LightField
 from napari_lapepi.core.traces import Motion, Projections, Traces
@@ -83,3 +85,12 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pynwb", None)
     with pytest.raises(LapepiError, match="pip install pynwb"):
         nwb.write(some_traces(), tmp_path / "a.nwb", {})
+
+
+@pytest.mark.parametrize("name", ["traces.csv", "traces.nwb"])
+def test_stored_traces_still_open(name):
+    traces = lapepi.load(Path(__file__).parents[2] / "stored/version-2" / name)
+    assert traces.fluorescence[1, :3].tolist() == [101, 103, 105]
+    assert traces.positions.tolist() == [[-5, 10, 20], [15, 30, 40]]
+    assert traces.frame_interval == 0.05
+    assert np.flatnonzero(traces.failed).tolist() == [7]
