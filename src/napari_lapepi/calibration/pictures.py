@@ -16,7 +16,7 @@ def binned(pictures: NDArray, factor: int) -> NDArray[np.float32]:
     """The means of `factor` × `factor` pixels along the last two axes. What is left over is cut off."""
     height = pictures.shape[-2] // factor * factor
     width = pictures.shape[-1] // factor * factor
-    rows = np.mean([pictures[..., start:height:factor, :] for start in range(factor)], axis=0, dtype=np.float32)
+    rows = np.stack([pictures[..., start:height:factor, :] for start in range(factor)]).mean(0, dtype=np.float32)
     return np.stack([rows[..., start:width:factor] for start in range(factor)]).mean(0)
 
 
