@@ -13,7 +13,7 @@ from napari_lapepi.training.loop import seeded
 from napari_lapepi.views.lapflow import LapFlow, Scene, images, measured
 from napari_lapepi.views.lapflow.geometry import Geometry, project
 from napari_lapepi.views.lapflow.layout import Layout
-from napari_lapepi.views.lapflow.reach import measure_levels
+from napari_lapepi.views.lapflow.reach import measure_reach
 
 STORED = Path(__file__).parents[1] / "stored/lapflow-3.safetensors"
 GRID = np.indices((3, 3), float).reshape(2, -1).T
@@ -87,11 +87,13 @@ def test_any_layout_gives_a_mean_of_views_and_a_measured_view_itself(seed):
     assert choice.shares[:count, 0] == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize(("disparity", "levels"), [(0, 4), (-9, 4), (40, 6), (-170, 8), (256, 8)])
-def test_the_levels_cover_the_disparity_despite_a_hot_pixel(disparity, levels):
+@pytest.mark.parametrize("disparity", [0, -7, 40, -170, 256])
+def test_the_disparity_is_measured_despite_a_hot_pixel(disparity):
     pair = views_of((1, 2), (64, 900), disparity)[:, 0]
     pair[0, 30, 400] = 1e4
-    assert measure_levels(pair, np.array([1.0, 0])) == levels
+    reach = measure_reach(pair, np.array([1.0, 0]))
+    assert reach.typical == pytest.approx(disparity if abs(disparity) > 10 else 0, abs=1)
+    assert abs(disparity) <= reach.largest < abs(disparity) + 5
 
 
 @pytest.mark.parametrize("refine", ["never", "always"])

@@ -18,6 +18,7 @@ from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
 from ..views.lapflow import LapFlow, Scene
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout
+from ..views.lapflow.reach import levels_for
 from .examples import Example, Recording, measured_example
 from .lapflow import optimizer_for, starting_network
 from .loop import Stage, descend, run
@@ -74,7 +75,7 @@ def adapt(
     parts = [_split(as_light_field(field)) for field in fields]
     recordings = [recording for seen, _ in parts for recording in _recordings(seen)]
 
-    def score(path: Path) -> float:
+    def score(path: Path | None) -> float:
         scores = []
         for _, unseen in parts:
             report = evaluate(
@@ -83,7 +84,7 @@ def adapt(
             scores.append(report.scores["lapflow"].psnr)
         return float(np.mean(scores))
 
-    before = score(header.path)
+    before = score(start)
     steps = options.steps or STEPS["adapt"]
     recipe = {"seed": options.seed, "steps": steps, "adapted_from": header.path.name}
     network.to(choose_device(options.device))
@@ -120,7 +121,8 @@ def _recordings(field: LightField) -> list[Recording]:
 def _stage(network: LapFlow, recordings: list[Recording], steps: int) -> Stage:
     device = next(network.parameters()).device
     optimizer = optimizer_for(network, _LEARNING_RATE)
-    levels = [Scene(network, recording.views[:, None], recording.positions).levels for recording in recordings]
+    scenes = (Scene(network, recording.views[:, None], recording.positions) for recording in recordings)
+    levels = [levels_for(_WIDEST_GAP * scene.disparity) for scene in scenes]
 
     def step(rng: Generator, index: int) -> float:
         chosen = rng.integers(len(recordings))

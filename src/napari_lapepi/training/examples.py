@@ -103,7 +103,7 @@ def measured_example(rng: Generator, recording: Recording, shape: Shape, widest:
             break
     else:  # there are few views, or they lie on a ring
         hidden = rng.integers(len(kept), size=1)
-        kept = np.arange(len(kept)) != hidden
+        kept = np.isin(np.arange(len(kept)), hidden, invert=True)
     plan = _plan(rng, recording.positions[kept], recording.positions[hidden])
     views = crop(rng, recording.views[np.append(np.flatnonzero(kept)[plan.views], hidden[plan.targets])], shape)
     return _example(rng, plan, views, torch.full_like(views, torch.nan), torch.zeros(TARGETS), slots)

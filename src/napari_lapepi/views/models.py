@@ -14,7 +14,7 @@ from .lapepi.network import LapEPINet
 from .lapepi.rows import LapEPIRows
 from .lapflow import LapFlow, Scene
 from .legacy.network import LapFlow as LegacyNetwork
-from .legacy.rows import LegacyRows
+from .legacy.rows import MOST_LEVELS, LegacyRows
 from .linear import CrossFade
 from .rows import RowRenderer
 from .settings import Settings, is_legacy
@@ -30,7 +30,20 @@ def load_model(settings: Settings, device: torch.device) -> Model:
         return partial(_lapepi, network, settings)
     if is_legacy(header):
         return partial(_legacy, network, settings)
+    if settings.weights is None and settings.refine != "never":
+        return partial(_better_lapflow, network, settings)
     return partial(_LapFlowRenderer, network, settings)
+
+
+def _better_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    """Of the two shipped networks, the one that scores better on such a frame; see docs/quality.md."""
+    anywhere = _LapFlowRenderer(network, settings, frame, pixels)
+    layout = frame.layout
+    reach = 2**settings.levels if settings.levels else anywhere.scene.disparity
+    if layout.scattered or layout.skewed or not layout.even or reach > 2**MOST_LEVELS:
+        return anywhere
+    along_rows = _load_network(weights.ROW_WEIGHTS, 0, frame.views.device)
+    return _legacy(along_rows, settings, frame, pixels)
 
 
 class _LapFlowRenderer:
@@ -38,10 +51,10 @@ class _LapFlowRenderer:
         self._layout = frame.layout
         self._uncertainty = settings.uncertainty
         positions = frame.layout.positions
-        self._scene = Scene(network, frame.views, positions, settings.levels, frame.guide, settings.refine, pixels)
+        self.scene = Scene(network, frame.views, positions, settings.levels, frame.guide, settings.refine, pixels)
 
     def render(self, points: NDArray) -> Rendered:
-        return Rendered(*self._scene.render(self._layout.positions_of(points), self._uncertainty))
+        return Rendered(*self.scene.render(self._layout.positions_of(points), self._uncertainty))
 
 
 def _linear(settings: Settings, frame: Frame, pixels: int) -> Renderer:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from torch import nn
 
 FORMAT_VERSION = 3
+ROW_WEIGHTS = Path(__file__).with_name("lapflow-rows.safetensors")
+"""The shipped weights of the network that LapFlow uses on even grids and rows."""
 _KEY = "napari-lapepi"
 
 

@@ -53,10 +53,10 @@ class Aligner(nn.Module):
         self.outputs = [LAYERS * CANDIDATES * phases, LAYERS * phases, LAYERS, 1, 4]
         self.head = nn.Parameter(torch.zeros(sum(self.outputs), width + 1))
 
-    def first_guess(self, view: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def first_guess(self, view: Tensor, disparity: float) -> tuple[Tensor, Tensor, Tensor]:
         """What `forward` starts from at the coarsest level, for (N, Y, X) views. It widens the sweep by a pixel."""
         blocks = view[:, None, ::2, ::2]
-        guesses = torch.cat([torch.full_like(blocks, disparity) for disparity in (0, 0, 4, -4)], 1)
+        guesses = torch.cat([torch.full_like(blocks, disparity + change) for change in (0, 0, 4, -4)], 1)
         skew = blocks.new_zeros(len(view), 2, 2, *blocks.shape[2:])
         return guesses, skew, torch.zeros_like(blocks)
 

@@ -12,7 +12,7 @@ from .geometry import LAYERS, Geometry
 from .images import oversample
 from .layout import Layout
 from .network import LapFlow
-from .reach import measure_levels
+from .reach import Reach, levels_for, measure_reach
 
 _REMEMBERED_PIXELS = 2**23
 """The geometry of measured views is kept for at least this many of their pixels, at 8 bytes each."""
@@ -32,7 +32,11 @@ class MeasuredViews:
         self._analysed: OrderedDict[int, Geometry] = OrderedDict()
         three_rows = 3 * math.ceil(len(views) ** 0.5)  # of a grid, which is what a row of new views can need
         self._remembered = max(_REMEMBERED_PIXELS // views[0, 0].numel(), three_rows)
-        self.levels = levels or self._measure_levels()
+        self.reach = self._measure_reach()
+        self.levels = levels or levels_for(self.reach.spread)
+        self._typical = self.reach.typical
+        if levels is not None and abs(self._typical) > 2**levels:
+            self._typical = 0.0
 
     def tensor(self, values: NDArray) -> Tensor:
         """Numbers or indices on the views' device."""
@@ -89,12 +93,13 @@ class MeasuredViews:
         grey = self.grey(self.plain(involved))
         slots = self.tensor((matched[..., None] == involved).argmax(2))
         offsets = self.tensor(self._layout.positions[matched] - self._layout.positions[views, None])
-        found = self._network.analyse(grey, slots, offsets, grey.new_ones(slots.shape), self.levels, self._pixels)
+        present = grey.new_ones(slots.shape)
+        found = self._network.analyse(grey, slots, offsets, present, self.levels, self._typical, self._pixels)
         return found[-1].geometry
 
-    def _measure_levels(self) -> int:
+    def _measure_reach(self) -> Reach:
         """From the most central view and its nearest neighbour."""
         positions = self._layout.positions
         central = np.linalg.norm(positions - positions.mean(0), axis=1).argmin(keepdims=True)
         pair = np.append(central, self._layout.matched(central)[0, 0])
-        return measure_levels(self.grey(self.plain(pair)), positions[pair[1]] - positions[pair[0]])
+        return measure_reach(self.grey(self.plain(pair)), positions[pair[1]] - positions[pair[0]])

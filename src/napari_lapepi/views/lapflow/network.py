@@ -36,6 +36,7 @@ class LapFlow(nn.Module):
         offsets: Tensor,
         present: Tensor,
         levels: int,
+        typical: float = 0.0,
         pixels: int | None = None,
     ) -> list[Alignment]:
         """Find the geometry of measured views, coarse to fine. The last alignment is the finest.
@@ -48,6 +49,8 @@ class LapFlow(nn.Module):
             (N, M): the views with which each is compared, their (N, M, 2) offsets, and 0 for a place holder.
         levels
             At least 2. The search reaches 2 ** levels pixels of disparity.
+        typical
+            The disparity from which the search starts.
         pixels
             Work on strips of about this size, which bounds the memory.
         """
@@ -60,7 +63,10 @@ class LapFlow(nn.Module):
             # Views differ in their brightness, by vignetting, more than in their detail.
             detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
             own = detail[:count]
-            start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own)
+            expected = typical / 2**level
+            start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own, expected)
+            if typical and level:  # coarse levels, in which a fine texture is lost, may have strayed from it
+                start[0][:, 1] = expected
             floor = ROUNDING * pyramid[level + 1][:count, None].abs()
             found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
         return found

@@ -1,6 +1,7 @@
-"""How many pyramid levels a scene needs: enough for the largest disparity at which two views agree."""
+"""How far to search for a scene's disparities, by those at which two whole views agree."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,8 @@ FEWEST_LEVELS = 4
 MOST_LEVELS = 8
 
 _MARGIN = 1.3
+_LARGE = 10.0
+"""A disparity below this is found well enough from zero."""
 _SIGNIFICANT = 7.0
 """An agreement counts if it stands this many standard deviations above chance."""
 _NOTABLE = 0.1
@@ -23,13 +26,32 @@ _MOST_PIXELS = 2**16
 """Larger views are shrunk for the measurement."""
 
 
-def measure_levels(pair: Tensor, offset: NDArray) -> int:
-    """The levels for (2, Y, X) grey views, of which the second lies at an (x, y) offset from the first."""
+class Reach(NamedTuple):
+    """Disparities in pixels a step."""
+
+    typical: float = 0.0
+    """Where the search starts: the commonest disparity if that is large, and else 0."""
+    spread: float = 0.0
+    """How far others lie from it."""
+
+    @property
+    def largest(self) -> float:
+        """No disparity was found beyond this."""
+        return abs(self.typical) + self.spread
+
+
+def levels_for(disparity: float) -> int:
+    """The pyramid levels that reach this many pixels."""
+    return min(max(math.ceil(math.log2(_MARGIN * max(disparity, 1))), FEWEST_LEVELS), MOST_LEVELS)
+
+
+def measure_reach(pair: Tensor, offset: NDArray) -> Reach:
+    """From (2, Y, X) grey views, of which the second lies at an (x, y) offset from the first."""
     shape = np.array(pair.shape[:0:-1])
     # Views that overlap by less than half cannot be matched.
     widest = min(float(np.min(shape / 2 / np.maximum(np.abs(offset), 1e-6))), _MARGIN * 2**MOST_LEVELS)
     if widest <= 2 ** (FEWEST_LEVELS + 1):
-        return FEWEST_LEVELS
+        return Reach()
 
     small = shrink(pair)
     binning = 2
@@ -48,5 +70,8 @@ def measure_levels(pair: Tensor, offset: NDArray) -> int:
     x, y = np.rint(offset[:, None] * disparities / binning).astype(int)
     along = agreement[y % len(agreement), x % agreement.shape[1]]
     found = (along > _SIGNIFICANT * agreement.std()) & (along > _NOTABLE * along.max())
-    largest = np.abs(disparities[found]).max(initial=1)
-    return min(max(math.ceil(math.log2(_MARGIN * largest)), FEWEST_LEVELS), MOST_LEVELS)
+    if not found.any():
+        return Reach()
+    commonest = float(disparities[found][np.argmax(along[found] - 1e-3 * along.max() * np.abs(disparities[found]))])
+    typical = commonest if abs(commonest) > _LARGE else 0.0
+    return Reach(typical, float(np.abs(disparities[found] - typical).max()))

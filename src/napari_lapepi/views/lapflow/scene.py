@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from .blender import Blend
+from .conservation import background_level, conserve
 from .geometry import Geometry, project
 from .images import from_blocks
 from .layout import Choice, Layout
 from .measured import MeasuredViews
 from .network import LapFlow
+from .reach import levels_for
 from .sources import Sources
 
 _CPU_PIXELS = 2**17
@@ -29,6 +32,13 @@ class Rendering(NamedTuple):
     """(N, colour, Y, X)."""
     uncertainty: Tensor | None
     """(N, 1, Y, X): the expected absolute error."""
+
+
+class _Batch(NamedTuple):
+    indices: NDArray
+    views: Tensor
+    """(N, colour, Y, X), and so is the uncertainty."""
+    uncertainty: Tensor
 
 
 class Scene:
@@ -74,6 +84,13 @@ class Scene:
         self._refines = refine == "always" or (refine == "auto" and self._layout.is_row)
         self._pixels = min(pixels, _CPU_PIXELS) if views.is_cpu else pixels
         self._measured = MeasuredViews(network, self._turn(views), self._layout, levels, guide, self._pixels)
+        self._background = background_level(views[len(views) // 2].cpu().numpy())
+        self._non_negative = self._background is not None and bool(views.min() >= 0)
+
+    @property
+    def disparity(self) -> float:
+        """The largest that the whole views show, in pixels a step. A small one may be given as 0."""
+        return self._measured.reach.largest
 
     @property
     def levels(self) -> int:
@@ -89,28 +106,24 @@ class Scene:
         views = self._views.new_empty(len(places), colours, height, width)
         doubts = self._views.new_empty(len(places), 1, height, width) if uncertainty else None
 
-        def pictures(blocks: Tensor) -> Tensor:
-            images = self._turn(from_blocks(blocks, self._turn(self._views).shape[2:]))
-            return images.unflatten(0, (colours, -1)).transpose(0, 1)
-
         for first in range(0, len(places), _TARGETS_AT_ONCE):
-            for some, blend in self._blends(places[first : first + _TARGETS_AT_ONCE]):
+            for some, made, doubt in self._pictures(places[first : first + _TARGETS_AT_ONCE]):
                 indices = self._measured.tensor(first + some)
-                views[indices] = pictures(blend.view)
+                views[indices] = self._turn(made)
                 if doubts is not None:
-                    doubts[indices] = pictures(blend.uncertainty).mean(1, keepdim=True)
+                    doubts[indices] = self._turn(doubt).mean(1, keepdim=True)
         return Rendering(views, doubts)
 
     def _turn(self, images: Tensor) -> Tensor:
         return images.mT if self._turned else images
 
-    def _blends(self, places: NDArray) -> Iterator[tuple[NDArray, Blend]]:
-        """The views at these places, a batch at a time, with their indices. A batch is made from the same views."""
+    def _pictures(self, places: NDArray) -> Iterator[_Batch]:
+        """The views at these places, a batch at a time. A batch is made from the same views."""
         choice = self._layout.choose(places)
         for blended in np.unique(choice.blended, axis=0):
-            yield from self._blends_from(blended, places, choice)
+            yield from self._pictures_from(blended, places, choice)
 
-    def _blends_from(self, blended: NDArray, places: NDArray, choice: Choice) -> Iterator[tuple[NDArray, Blend]]:
+    def _pictures_from(self, blended: NDArray, places: NDArray, choice: Choice) -> Iterator[_Batch]:
         members = np.flatnonzero((choice.blended == blended).all(1))
         self._measured.analyse(np.unique(blended[choice.near[members]]))
         plain = self._measured.plain(blended)
@@ -120,7 +133,23 @@ class Scene:
             offsets = self._layout.positions[blended] - places[some, None]
             parts = (np.ones(len(blended)), offsets, choice.near[some], choice.shares[some], choice.bends[some])
             for_colours = (self._measured.tensor(part).expand(len(plain), *part.shape) for part in parts)
-            yield some, self._blend(Sources(plain, fine, *for_colours), blended[choice.near[some]])
+            sources = Sources(plain, fine, *for_colours)
+            blend = self._blend(sources, blended[choice.near[some]])
+            views, doubts = (
+                from_blocks(blocks, plain.shape[2:]).unflatten(0, (len(plain), -1)).transpose(0, 1)
+                for blocks in (blend.view, blend.uncertainty)
+            )
+            yield _Batch(some, self._with_their_light(views, sources), doubts)
+
+    def _with_their_light(self, views: Tensor, sources: Sources) -> Tensor:
+        """Where the frame is mostly empty, as with sparse beads, give each region the total that the sources imply."""
+        if self._background is None:
+            return views
+        if self._non_negative:  # the result will be cut off at zero, which would add light
+            views = views.clamp(min=0)
+        weights = sources.all_shares()[: len(views)] + sources.bends[0]
+        unaligned = torch.einsum("tk,ckyx->tcyx", weights, sources.views)
+        return conserve(views, unaligned, self._background, levels_for(self.disparity))
 
     def _blend(self, sources: Sources, near: NDArray) -> Blend:
         """Draft views and perhaps refine them. The sources' scenes are the colours, and one geometry serves all."""

@@ -8,15 +8,15 @@ from torch import Tensor
 
 from ..disparity import parallax_of
 from ..interface import Frame, Rendered
+from ..lapflow.conservation import background_level, conserve
 from ..settings import Settings, levels_for
 from ..shear import Shear
 from .blending import Draft
-from .conservation import background_level, conserve
 from .neighbours import Neighbours
 from .network import LapFlow
 from .triage import CORE, brightness_range, refine, worth
 
-_MOST_LEVELS = 6
+MOST_LEVELS = 6
 """The deepest pyramid that it was trained on."""
 _STRIP = 400_000
 """The most pixels that it drafts at once, which take about 0.5 GB."""
@@ -47,7 +47,7 @@ class LegacyRows:
         if self._background is not None:
             if self._frame.non_negative:
                 view = view.clamp(min=0)
-            view = conserve(view, views, around, self._background, levels)
+            view = conserve(view, _parabola(views, around), self._background, levels)
         doubt = shear.restore(draft.uncertainty).clamp(min=0) if self._settings.uncertainty else None
         return Rendered(shear.restore(view), doubt)
 
@@ -57,7 +57,7 @@ class LegacyRows:
             return self._settings.levels, 2**self._settings.levels
         steps = max(round(math.hypot(*step) / self._frame.layout.spacing), 1)
         disparity = self._disparity * steps
-        levels = min(levels_for(disparity), _MOST_LEVELS)
+        levels = min(levels_for(disparity), MOST_LEVELS)
         with_margin = 1.25 * disparity + 1  # for what block matching overlooks
         return levels, max(with_margin, 2**levels / 2)
 
@@ -72,3 +72,13 @@ class LegacyRows:
         else:
             shares = worth(forecaster(draft, around), self._range)
         return refine(refiner, views, around, draft, shares, 2**levels, self._frame.guide, self._pixels)
+
+
+def _parabola(views: Tensor, around: Neighbours) -> Tensor:
+    """The new view if (1, 4, colour, Y, X) views followed a parabola at each pixel, as they do by vignetting."""
+    first, near, far, last = views.unbind(1)
+    before, _, _, after = around.present[0]
+    position = around.position[0]
+    curvature = before * (first - 2 * near + far) + after * (near - 2 * far + last)
+    curvature /= (before + after).clamp(min=1)
+    return torch.lerp(near, far, position) - position * (1 - position) / 2 * curvature

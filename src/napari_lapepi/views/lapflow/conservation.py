@@ -5,13 +5,11 @@ too dim. Light only moves between views, so over a region wider than the dispari
 """
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from .filters import TINY, smooth
-from .neighbours import Neighbours
+from .images import TINY, blur
 
 _MOST_CHANGE = 0.15
 _SAMPLE = 200_000
@@ -28,23 +26,18 @@ def background_level(view: NDArray) -> float | None:
     return float(level) if upper - low < _EMPTY * (brightest - low) else None
 
 
-def conserve(result: Tensor, views: Tensor, around: Neighbours, background: float, levels: int) -> Tensor:
-    """Rescale what stands above the background in the (1, colour, Y, X) result of (1, 4, colour, Y, X) views."""
+def conserve(result: Tensor, unaligned: Tensor, background: float, levels: int) -> Tensor:
+    """Rescale what stands above the background in (N, colour, Y, X) results.
+
+    Each region gets the total that it has in `unaligned`, a smooth curve through the views as they are.
+    """
     height, width = result.shape[-2:]
     cell = 3 * 2 ** max(levels, 3) // 2  # half as wide again as the largest disparity
 
     def regional(images: Tensor) -> Tensor:
-        return smooth(F.avg_pool2d(F.pad(images, (0, -width % cell, 0, -height % cell)), cell))
-
-    # The totals follow a parabola through the views, as vignetting does.
-    first, near, far, last = regional(views[0]).split(1)
-    before, _, _, after = around.present[0]
-    position = around.position[0]
-    curvature = before * (first - 2 * near + far) + after * (near - 2 * far + last)
-    curvature /= (before + after).clamp(min=1)
-    wanted = torch.lerp(near, far, position) - position * (1 - position) / 2 * curvature
+        return blur(blur(F.avg_pool2d(F.pad(images, (0, -width % cell, 0, -height % cell)), cell), 1), 1)
 
     signal = (result - background).clamp(min=0)
-    change = smooth(wanted - regional(result)) / (smooth(regional(signal)) + TINY)
+    change = regional(unaligned - result) / (regional(signal) + TINY)
     change = F.interpolate(change.clamp(-_MOST_CHANGE, _MOST_CHANGE), scale_factor=cell, mode="bilinear")
     return result + signal * change[..., :height, :width]
