@@ -6,21 +6,25 @@ from scenes import error, sheet
 from scipy import stats
 
 import napari_lapepi as lapepi
+from napari_lapepi import weights
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
 
 
 @pytest.mark.parametrize(
-    ("disparity", "grid"), [(64, (1, 5)), (-64, (1, 5)), (64, (5, 1)), (-64, (5, 1)), (25, (1, 3))]
+    ("disparity", "grid"), [(256, (1, 5)), (-170, (5, 1)), (-60, (1, 5)), (60, (5, 1)), (25, (1, 3))]
 )
-def test_lapflow_reaches_64_pixels_of_either_sign_on_either_axis(disparity, grid):
-    truth = sheet(grid, (48, 512) if grid[0] == 1 else (512, 48), disparity / 2)
+def test_lapflow_reaches_256_pixels_of_either_sign_on_either_axis(disparity, grid):
+    length = 1100 if abs(disparity) > 64 else 512
+    truth = sheet(grid, (32, length) if grid[0] == 1 else (length, 32), disparity / 2)
     dense = lapepi.reconstruct(truth[::2, ::2], 2).data
     assert error(dense, truth) < error(lapepi.reconstruct(truth[::2, ::2], 2, model="linear").data, truth) / 3
 
 
-def test_one_set_of_weights_serves_every_pyramid_and_the_levels_matter():
+@pytest.mark.parametrize("refine", ["auto", "never"])
+def test_one_set_of_weights_serves_every_pyramid_and_the_levels_matter(refine):
     truth = sheet((1, 5), (32, 160), 7)
-    errors = [error(lapepi.reconstruct(truth[:, ::2], 2, levels=levels).data, truth, 10) for levels in range(1, 7)]
+    results = (lapepi.reconstruct(truth[:, ::2], 2, levels=levels, refine=refine) for levels in range(1, 9))
+    errors = [error(result.data, truth, 10) for result in results]
     assert max(errors[3:]) < errors[0] / 5
 
 
@@ -36,6 +40,32 @@ def test_beads_keep_their_total_intensity(photons, depth, black):
     truth = render_beads(beads, WATER_60X, 15, (64, 64)).select(7).data
     dense = lapepi.reconstruct(truth[::3, ::3] + black).data - black
     np.testing.assert_allclose(dense.sum((2, 3)), truth.sum((2, 3)), rtol=0.02)
+
+
+def test_a_dim_cell_beside_a_bright_one_keeps_its_light():
+    y, x = np.indices((40, 52))
+    v, u = np.indices((5, 5))[..., None, None] - 2
+    dim = np.hypot(y - 20 + 2.5 * v, x - 16 + 2.5 * u)
+    bright = np.hypot(y - 18 - 2 * v, x - 40 - 2 * u)
+    cell = 45 * np.exp(-(dim**2) / 5)
+    views = (100 + cell + 1500 * np.exp(-(bright**2) / 5))[::2, ::2]
+    movie = lapepi.LightField(np.random.default_rng(0).poisson([views] * 6).astype(np.uint16), "TVUYX")
+    dense = np.asarray(lapepi.reconstruct(movie, 2).data).mean(0) - 100
+    assert dense[dim < 3].sum() == pytest.approx(cell[dim < 3].sum(), rel=0.12)
+
+
+def test_each_frame_goes_to_the_network_that_suits_it():
+    def made_by(field, **settings):
+        made = lapepi.reconstruct(field, 2, **settings).data
+        networks = {"scene": weights.read_header("lapflow").path, "row": weights.ROW_WEIGHTS}
+        results = {name: lapepi.reconstruct(field, 2, weights=path, **settings).data for name, path in networks.items()}
+        return [name for name, result in results.items() if np.array_equal(result, made)]
+
+    views = sheet((2, 2), (16, 20))
+    assert made_by(views) == ["row"]
+    assert made_by(views, refine="never") == ["scene"]
+    assert made_by(np.maximum(views, np.percentile(views, 90))) == ["scene"]
+    assert made_by(lapepi.LightField.from_views(views.reshape(4, 16, 20)[:3], [(0, 0), (0, 1), (1, 0)])) == ["scene"]
 
 
 def test_uncertainty_ranks_the_real_errors():

@@ -1,4 +1,4 @@
-"""Training LapFlow: which examples it sees, and the steps that learn from them."""
+"""Training LapFlow's scene network: which examples it sees, and the steps that learn from them."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ from ..simulation.layouts import random_plane, random_row
 from ..simulation.textures import Shape, log_uniform
 from ..views.lapflow import LapFlow
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW
-from ..views.settings import is_legacy
+from ..views.settings import is_row_network
 from .corpus import Corpus, load_corpus
 from .examples import Example, Recording, measured_example, simulated_example
 from .gradients import Gradients
@@ -95,9 +95,9 @@ def train_lapflow(
 
 def starting_network(header: weights.Header) -> LapFlow:
     """The network in a weights file, to train further."""
-    if is_legacy(header):
+    if is_row_network(header):
         raise LapepiError(
-            f"{header.path.name} holds the first LapFlow, which still runs but cannot be trained further: "
+            f"{header.path.name} holds LapFlow's row network, which runs but cannot be trained further: "
             "start from the shipped weights."
         )
     with seeded(0):

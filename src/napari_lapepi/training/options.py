@@ -6,8 +6,8 @@ from pydantic import Field
 
 from ..core.validation import Validated
 
-STEPS = {"lapflow": 30_000, "lapepi": 24_000, "completion": 2_000, "adapt": 400}
-"""The defaults, which made the shipped weights."""
+STEPS = {"lapflow": 18_000, "lapepi": 24_000, "completion": 2_000, "adapt": 400}
+"""The defaults, which are about as many as made the shipped weights."""
 
 
 class TrainingOptions(Validated):

@@ -13,11 +13,11 @@ from .lapepi.fast import FastLapEPI
 from .lapepi.network import LapEPINet
 from .lapepi.rows import LapEPIRows
 from .lapflow import LapFlow, Scene
-from .legacy.network import LapFlow as LegacyNetwork
-from .legacy.rows import MOST_LEVELS, LegacyRows
+from .lapflow_rows.network import LapFlow as RowNetwork
+from .lapflow_rows.rows import MOST_LEVELS, LapFlowRows
 from .linear import CrossFade
 from .rows import RowRenderer
-from .settings import Settings, is_legacy
+from .settings import Settings, is_row_network
 
 
 def load_model(settings: Settings, device: torch.device) -> Model:
@@ -28,22 +28,23 @@ def load_model(settings: Settings, device: torch.device) -> Model:
     network = _load_network(header.path, header.path.stat().st_mtime_ns, device)
     if settings.model == "lapepi":
         return partial(_lapepi, network, settings)
-    if is_legacy(header):
-        return partial(_legacy, network, settings)
+    if is_row_network(header):
+        return partial(_lapflow_rows, network, settings)
     if settings.weights is None and settings.refine != "never":
         return partial(_better_lapflow, network, settings)
     return partial(_LapFlowRenderer, network, settings)
 
 
 def _better_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
-    """Of the two shipped networks, the one that scores better on such a frame; see docs/quality.md."""
+    """Of the two shipped networks, the one that is better on such a frame; see docs/method.md."""
     anywhere = _LapFlowRenderer(network, settings, frame, pixels)
     layout = frame.layout
+    on_a_square_grid = layout.even and not layout.scattered and not layout.skewed
     reach = 2**settings.levels if settings.levels else anywhere.scene.disparity
-    if layout.scattered or layout.skewed or not layout.even or reach > 2**MOST_LEVELS:
+    # The row network has too few views to follow a dim cell through the noise, and smears it.
+    if not on_a_square_grid or reach > 2**MOST_LEVELS or anywhere.scene.mostly_empty:
         return anywhere
-    along_rows = _load_network(weights.ROW_WEIGHTS, 0, frame.views.device)
-    return _legacy(along_rows, settings, frame, pixels)
+    return _lapflow_rows(_load_network(weights.ROW_WEIGHTS, 0, frame.views.device), settings, frame, pixels)
 
 
 class _LapFlowRenderer:
@@ -65,8 +66,8 @@ def _lapepi(network: FastLapEPI, settings: Settings, frame: Frame, pixels: int) 
     return RowRenderer(LapEPIRows(network, pixels), frame, settings.scale)
 
 
-def _legacy(network: LegacyNetwork, settings: Settings, frame: Frame, pixels: int) -> Renderer:
-    return RowRenderer(LegacyRows(network, settings, frame, pixels), frame, settings.scale)
+def _lapflow_rows(network: RowNetwork, settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    return RowRenderer(LapFlowRows(network, settings, frame, pixels), frame, settings.scale)
 
 
 @lru_cache(maxsize=4)
@@ -82,6 +83,6 @@ def _load_network(path: Path, modified: int, device: torch.device) -> Any:
             if device.type == "cuda":  # its layers see only normalized differences, never the camera's counts
                 network.half()
         else:
-            network = (LegacyNetwork if is_legacy(header) else LapFlow)(**header.config)
+            network = (RowNetwork if is_row_network(header) else LapFlow)(**header.config)
             weights.load_into(network, path)
     return network.to(device, memory_format=torch.channels_last).requires_grad_(False)

@@ -96,7 +96,7 @@ class Settings(Validated):
     def header(self) -> Header:
         """The weights to use, checked against the pyramid settings."""
         header = read_header(self.model, self.weights)
-        if self.refine == "always" and is_legacy(header) and not header.config.get("refiner_width"):
+        if self.refine == "always" and is_row_network(header) and not header.config.get("refiner_width"):
             raise LapepiError(f"{header.path.name} has no refiner: leave refine out, or use the shipped weights.")
         if self.model == "lapepi":
             served = pyramid_of(header)
@@ -115,8 +115,8 @@ def pyramid_of(header: Header) -> dict[str, Any]:
     return {"levels": len(prefilters) + 1, "gap": header.config["gap"], "prefilters": prefilters}
 
 
-def is_legacy(header: Header) -> bool:
-    """Whether these are weights for the first LapFlow, which `legacy` runs."""
+def is_row_network(header: Header) -> bool:
+    """Whether these are weights for LapFlow's row network, which `lapflow_rows` runs."""
     return header.model == "lapflow" and header.version <= 2
 
 

@@ -1,4 +1,4 @@
-"""LapFlow, the default model: it finds the geometry of each measured view once, and renders any position from that.
+"""LapFlow's scene network: it finds the geometry of each measured view once, and renders any position from that.
 
 `Scene` is the way in. `LapFlow` holds the trained parts, and training calls the same methods of it.
 

@@ -88,6 +88,11 @@ class Scene:
         self._non_negative = self._background is not None and bool(views.min() >= 0)
 
     @property
+    def mostly_empty(self) -> bool:
+        """Whether the views show sparse light on a flat ground."""
+        return self._background is not None
+
+    @property
     def disparity(self) -> float:
         """The largest that the whole views show, in pixels a step. A small one may be given as 0."""
         return self._measured.reach.largest

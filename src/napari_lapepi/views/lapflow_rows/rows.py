@@ -1,4 +1,4 @@
-"""The first LapFlow on a row of views: a draft, refined where that pays, with the light of sparse beads kept."""
+"""The row network on a row of views: a draft, refined where that pays, with the light of sparse beads kept."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _STRIP = 400_000
 """The most pixels that it drafts at once, which take about 0.5 GB."""
 
 
-class LegacyRows:
+class LapFlowRows:
     """A `RowModel`, which makes each view of its two neighbours and the next one on either side."""
 
     reach: int | None = 2
