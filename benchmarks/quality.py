@@ -1,44 +1,49 @@
 """The figures of docs/quality.md, from a folder of .npz crops with `views`, `peak` and `scales`."""
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 
 import napari_lapepi as lapepi
+from napari_lapepi import weights
+
+SAMPLE = 7
+"""Every so-many-th pixel counts towards the uncertainty's figures."""
 
 
-def seconds(field: lapepi.LightField, scale: int, refine: str) -> float:
-    start = time.perf_counter()
-    lapepi.reconstruct(field, scale, refine=refine)
-    return time.perf_counter() - start
+def uncertainty_figures(result) -> list[str]:
+    """The rank correlation with the errors, and the error of the most uncertain tenth over that of the least."""
+    errors = result.errors("lapflow").data[result.scored].ravel()[::SAMPLE]
+    doubts = result.results["lapflow"].uncertainty.data[result.scored].ravel()[::SAMPLE]
+    low, high = np.percentile(doubts, [10, 90])
+    ratio = errors[doubts >= high].mean() / errors[doubts <= low].mean()
+    return [f"{stats.spearmanr(doubts, errors)[0]:.2f}", f"{ratio:.0f}"]
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", type=Path)
-parser.add_argument("--models", nargs="+", default=["lapepi", "lapflow"])
-options = parser.parse_args()
+def row_of(views: np.ndarray, scale: int, peak: float) -> list[str]:
+    """The cells of one case."""
+    field = lapepi.LightField(views.astype(np.float32))
+    protocol = lapepi.Protocol(scale=scale, keep=3 if field.grid[0] > 1 else None)
+    result = lapepi.evaluate(field, protocol, peak=peak, uncertainty=True)
+    scene = lapepi.evaluate(field, protocol, models=["lapflow"], peak=peak, weights=weights.read_header("lapflow").path)
+    cells = [
+        f"{result.scores[name].psnr:.2f} / {result.scores[name].ssim:.3f}" for name in ("linear", "lapepi", "lapflow")
+    ]
+    return [*cells, f"{scene.scores['lapflow'].psnr:.2f}", *uncertainty_figures(result)]
 
-print("| case | linear |", " | ".join(options.models), "| rank correlation | error ratio | unrefined | time |")
-for path in sorted(options.folder.glob("*.npz")):
-    case = np.load(path)
-    for scale in case["scales"].tolist() if "scales" in case else ():
-        field = lapepi.LightField(case["views"].astype(np.float32))
-        protocol = lapepi.Protocol(scale=scale, keep=3 if field.grid[0] > 1 else None)
-        result = lapepi.evaluate(field, protocol, models=options.models, peak=float(case["peak"]), uncertainty=True)
-        cells = [f"{score.psnr:.2f} / {score.ssim:.3f}" for score in result.scores.values()]
-        if "lapflow" in options.models:
-            errors = result.errors("lapflow").data[result.scored].ravel()[::7]
-            doubts = result.results["lapflow"].uncertainty.data[result.scored].ravel()[::7]
-            low, high = np.percentile(doubts, [10, 90])
-            cells += [
-                f"{stats.spearmanr(doubts, errors)[0]:.2f}",
-                f"{errors[doubts >= high].mean() / errors[doubts <= low].mean():.0f}",
-            ]
-            draft = lapepi.evaluate(field, protocol, models=["lapflow"], peak=float(case["peak"]), refine="never")
-            sparse = result.truth.select(every=scale)
-            times = [[seconds(sparse, scale, refine) for refine in ("auto", "never")] for _ in range(2)]
-            cells += [f"{draft.scores['lapflow'].psnr:.2f}", f"{np.divide(*np.min(times, 0)):.1f}"]
-        print(f"| {path.stem} ×{scale} |", " | ".join(cells), "|", flush=True)
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    print("| Case | Linear | LapEPI-net | LapFlow | Scene network | Rank correlation | Error ratio |")
+    for path in sorted(parser.parse_args().folder.glob("*.npz")):
+        case = np.load(path)
+        for scale in case["scales"].tolist() if "scales" in case else ():
+            cells = row_of(case["views"], scale, float(case["peak"]))
+            print(f"| {path.stem} ×{scale} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

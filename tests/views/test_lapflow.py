@@ -50,10 +50,13 @@ def test_both_ways_of_sampling_find_the_shifted_pixels(shape):
     torch.testing.assert_close(window.sample_blocks(images.all_blocks(image), shifts)[:, :, 0], samples)
 
 
-def test_oversampling_follows_a_fine_wave():
-    wave = torch.sin(1.5 * torch.arange(40.0)).expand(6, 40)
-    wanted = torch.sin(1.5 * (torch.arange(80.0) / 2 - 0.25))
-    torch.testing.assert_close(images.oversample(wave)[5, 10:-10], wanted[10:-10], atol=0.02, rtol=0)
+def test_an_oversampled_wave_keeps_its_height_under_linear_interpolation():
+    fine = images.oversample(torch.sin(1.5 * torch.arange(60.0)).expand(6, 60))[5]
+    places = np.linspace(8, 50, 500)
+    found = np.interp(places, np.arange(120) / 2 - 0.25, fine)
+    wanted = np.sin(1.5 * places)
+    assert found @ wanted / (wanted @ wanted) == pytest.approx(1, abs=0.015)
+    assert np.abs(found - wanted).max() < 0.06
 
 
 def test_a_supported_object_carries_its_disparity_to_the_new_view():

@@ -18,6 +18,8 @@ from .patches import crop
 TARGETS = 6
 """Hidden views in an example."""
 _TRIES = 30
+"""At thinning a recording, before one view is simply left out."""
+_WIDEST_GAP = 16
 _MOST_EXTRAPOLATION = 0.2
 """A real view is hidden only if the cross-fade of its neighbours lies within this many steps of it."""
 
@@ -112,7 +114,8 @@ def measured_example(rng: Generator, recording: Recording, shape: Shape, widest:
 def _thinned(rng: Generator, positions: NDArray, widest: float) -> NDArray:
     """Which views to keep: a coarser grid or, now and then, any."""
     extent = np.ptp(positions, axis=0).max()
-    gap = int(rng.integers(2, max(min(widest, extent // 2, 16), 2) + 1))
+    largest = int(min(widest, extent // 2, _WIDEST_GAP))
+    gap = int(rng.integers(2, max(largest, 2) + 1))
     if rng.random() < 0.25:
         axes = np.count_nonzero(np.ptp(positions, axis=0) > 0.5)
         return rng.random(len(positions)) < 1.2 / gap**axes

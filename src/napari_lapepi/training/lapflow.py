@@ -36,14 +36,14 @@ from .options import STEPS, TrainingOptions
 
 _LEARNING_RATE = 2e-3
 _USES = 12
-"""How often an example is learnt from, on average. Simulating one takes far longer than that does."""
+"""An example is learnt from up to this often, on average, since simulating one is slow."""
 _POOL = 64
 """Each lesson draws from the examples of this many batches."""
 _GPU_BATCH = 12
-"""A GPU takes this many times a CPU's batch, in about the time of one example."""
+"""A GPU takes this many times a CPU's batch."""
 _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
-_NOISE = {lenslets: 0.045, cells: 0.06, cameras: 0.015, clutter: 0.015}
+_NOISE: dict[Instrument, float] = {lenslets: 0.045, cells: 0.06, cameras: 0.015, clutter: 0.015}
 """The worst camera's noise at white."""
 
 

@@ -1,4 +1,4 @@
-"""The first LapFlow's draft: coarse-to-fine alignment along the row, then a depth-free correction."""
+"""The row network's draft: coarse-to-fine alignment along the row, then a depth-free correction."""
 
 import math
 from functools import partial
