@@ -8,6 +8,7 @@ same places, so that nothing tells the voxels under a lenslet apart (Stefanoiu e
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,6 +16,14 @@ _PARALLAX = (0.3, 1.1)
 """A plane is averaged over a lenslet's width below the first parallax, in pixels, and not at all above the second."""
 _FAINTEST_PATTERN = 0.02
 """Dividing by a pattern brightens no voxel by more than the inverse of this."""
+_BANDS_END = 1.5
+"""From this parallax on, in pixels, the views sample the specimen evenly."""
+_BAND_CONTRAST = 2.0
+"""A band is up to this many times as bright as the planes beyond it. What is brighter still is the specimen's."""
+_BAND_BLUR = 0.5
+"""A Gaussian of this much parallax is about as wide as the depth that the optics resolve at the focus."""
+_SLANT = 2
+"""A membrane may move sideways by so many voxels on its way through the bands."""
 
 
 def without_grid(planes: Tensor, voxels: int, parallax: NDArray) -> Tensor:
@@ -26,6 +35,26 @@ def without_grid(planes: Tensor, voxels: int, parallax: NDArray) -> Tensor:
     even = _with_light_of(smooth, planes / pattern.clamp(min=_FAINTEST_PATTERN), voxels)
     resolved = planes.new_tensor(np.interp(parallax, _PARALLAX, (0, 1)))
     return torch.lerp(smooth, even, resolved.view(-1, 1, 1))
+
+
+def level_bands(planes: Tensor, parallax: NDArray) -> None:
+    """Even out, in place, the light of what runs through the native focal plane of (B, Z, Y, X) planes.
+
+    The solver moves such light out of that plane into two bands beside it, which can fit finer detail. A point or a
+    sheet that ends near the focus does not show on both sides, and is left as it is. `parallax` is signed.
+    """
+    sides = np.sign(parallax) * (np.abs(parallax) >= _BANDS_END)
+    between = np.flatnonzero(sides == 0)
+    if len(between) < 2 or sides[0] * sides[-1] >= 0:
+        return
+    near_focus = planes[:, between[0] : between[-1] + 1]
+    beyond = planes[:, [between[0] - 1, between[-1] + 1]]
+    on_both_sides = functional.max_pool2d(beyond, 2 * _SLANT + 1, 1, _SLANT).amin(1, keepdim=True)
+    through = torch.minimum(near_focus, _BAND_CONTRAST * on_both_sides)
+    spacing = abs(parallax[between[1]] - parallax[between[0]])
+    same = np.eye(len(between))
+    moves = ndimage.gaussian_filter1d(same, _BAND_BLUR / spacing) - same
+    near_focus += torch.einsum("ij,bjyx->biyx", planes.new_tensor(moves), through)
 
 
 def enlarged(planes: Tensor, shape: tuple[int, int]) -> Tensor:

@@ -41,6 +41,11 @@ class Evidence:
     scale: Tensor
     """(B, 1, 1, 1): the camera's counts for one of `counts`."""
 
+    @property
+    def weights(self) -> Tensor:
+        """(B, 1, 1, 1): each frame's light beside the brightest's, so that a nearly empty colour counts for little."""
+        return self.scale / self.scale.amax().clamp(min=torch.finfo(self.scale.dtype).tiny)
+
 
 class Sensor:
     """Turns one channel's frames into evidence, on a device.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from .artefacts import enlarged, without_grid
+from .artefacts import enlarged, level_bands, without_grid
 from .spread import Model
 from .tiles import Tiling
 
@@ -46,7 +46,8 @@ class VoxelGrid:
 
     def __init__(self, model: Model, depths: NDArray, shape: tuple[int, int], budget: float) -> None:
         self._voxels = model.voxels
-        self._parallax = model.parallax(depths)
+        self._parallax = np.sign(depths) * model.parallax(depths)
+        self._under_lenslets = model.voxels > model.binning
         self._planes = len(depths)
         self._shape = tuple(length * model.voxels // model.binning for length in shape)
         binned = (math.ceil(shape[0] / model.binning), math.ceil(shape[1] / model.binning))
@@ -74,6 +75,8 @@ class VoxelGrid:
         for zone, layers in zip(self.zones, self.layers(volume), strict=True):
             planes = self._finest(zone, layers)[..., :height, :width]
             result[:, torch.from_numpy(zone.planes).to(volume.device)] = planes
+        if self._under_lenslets:
+            level_bands(result, self._parallax)
         return result[:, 1:-1] / self._voxels**2
 
     def _finest(self, zone: Zone, layers: Tensor) -> Tensor:
@@ -82,7 +85,7 @@ class VoxelGrid:
         rows, columns = zone.tiling.shape
         planes = functional.pixel_shuffle(layers[..., reach : reach + rows, reach : reach + columns], zone.voxels)
         if zone.voxels > 1:
-            planes = without_grid(planes, zone.voxels, self._parallax[zone.planes])
+            planes = without_grid(planes, zone.voxels, np.abs(self._parallax[zone.planes]))
         if zone.voxels < self._voxels:
             planes = enlarged(planes, (rows * self._voxels, columns * self._voxels))
         return planes

@@ -101,7 +101,7 @@ class Estimate:
         change.add_(self._velocity, alpha=_MOMENTUM).clamp_(max=_MOST_GROWTH).exp_()
         self._current.mul_(change).clamp_(min=_FAINTEST)
         self._updates += 1
-        return (error.square() / (expected + error / 2)).sum()
+        return (self.evidence.weights * error.square() / (expected + error / 2)).sum()
 
     def _compare(self, subset: Subset, volume: Tensor) -> tuple[Tensor, Tensor]:
         """By how much the counts exceed a volume's projection, and that projection on its pedestal."""
@@ -115,11 +115,13 @@ class Estimate:
 
     def residuals(self) -> tuple[float, float]:
         """`Volume.residual` and `Volume.misfit` of the volumes so far. This alone waits for the device."""
-        counts = self.evidence.counts
+        weights = self.evidence.weights
+        counts = self.evidence.counts * weights
         power = float(counts.square().sum())
         if not power:
             return 0.0, 0.0
         errors = torch.cat([self._compare(subset, self.volume)[0] for subset in self._solver.subsets], dim=1)
+        errors *= weights
         residual = math.sqrt(float(errors.square().sum()) / power)
         misfit = math.sqrt(max(_structure(errors), 0) / max(_structure(counts), _LEAST_STRUCTURE * power))
         return residual, misfit

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..core.lattice import Lattice
 from ..core.lightfield import LightField
 from ..core.optics import Optics
 from ..core.volume import Volume
@@ -11,8 +12,12 @@ from .groups import views_per_lenslet
 _POOR_MISFIT = 0.2
 _POOR_RESIDUAL = 0.5
 """With the right optics and depths, real frames leave a quarter of either, and a lone, tiny point up to most."""
-_PUPIL_RANGE = (0.7, 1.15)
-"""Real pupils are often a little smaller than stated, and never much larger."""
+_POOR_HEXAGONAL_RESIDUAL = 0.7
+"""Square pixels fall now on a hexagonal lenslet and now between three, which no volume follows for a tiny point."""
+_PUPIL_RANGE = (0.8, 1.15)
+"""Real pupils are often a tenth smaller than stated, and never much larger."""
+_PITCH_TOLERANCE = 0.05
+"""A real relay lens magnifies within a few per cent of what is stated."""
 
 
 def notes_on(volume: Volume, field: LightField, channels: list[Channel]) -> tuple[str, ...]:
@@ -35,12 +40,15 @@ def notes_on(volume: Volume, field: LightField, channels: list[Channel]) -> tupl
         f"The residual between the frame and the volume's projection is {residual:.0%}, "
         f"and {misfit:.0%} without the noise."
     )
-    if misfit > _POOR_MISFIT or residual > _POOR_RESIDUAL:
+    lattice = getattr(field.calibration, "lattice", None)
+    poor_residual = _POOR_HEXAGONAL_RESIDUAL if lattice and lattice.hexagonal else _POOR_RESIDUAL
+    if misfit > _POOR_MISFIT or residual > poor_residual:
         notes.append(
             "Do not trust this volume: the optics do not fit the frame, or the specimen lies outside the depths, "
-            "or noise hides it. Check the optics, the lenslet grid and the range of depths."
+            "or noise hides it. Check the optics, the lenslet grid and the range of depths. If those are right, "
+            "aberrations may be the cause: give a bead stack as psf."
         )
-    return (*notes, *_pupil_notes(field))
+    return (*notes, *_pupil_notes(field), *_pitch_notes(field, lattice))
 
 
 def _channel_prefixes(field: LightField) -> list[str]:
@@ -63,6 +71,19 @@ def _pupil_notes(field: LightField) -> list[str]:
     if _PUPIL_RANGE[0] <= measured / stated <= _PUPIL_RANGE[1]:
         return []
     return [
-        f"The pupil's radius is {measured:.1f} views, but the optics give {stated:.1f}: unless an iris is closed, "
-        "one of na, magnification, focal_length and pitch is wrong, and with it the scale of depth."
+        f"Do not trust this volume's scale: the pupil's radius is {measured:.1f} views, but the optics give "
+        f"{stated:.1f}. Unless an iris is closed, one of na, magnification, focal_length and pitch is wrong."
+    ]
+
+
+def _pitch_notes(field: LightField, lattice: Lattice | None) -> list[str]:
+    if not (lattice and isinstance(field.optics, Optics) and field.optics.sensor_pitch):
+        return []
+    stated = field.optics.pitch / field.optics.sensor_pitch
+    rectified = lattice.pitch.is_integer()  # its pixels are no longer the camera's
+    if rectified or abs(lattice.pitch / stated - 1) <= _PITCH_TOLERANCE:
+        return []
+    return [
+        f"Do not trust this volume's scale: the lenslets are {lattice.pitch:.1f} pixels apart, but the optics give "
+        f"{stated:.1f}. Either pitch is wrong, or sensor_pitch leaves out the relay lens or the binning."
     ]

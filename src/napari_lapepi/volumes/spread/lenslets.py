@@ -30,8 +30,10 @@ _SPILL = 2.0
 """How far light is followed past the pupil's rim, in diffraction spots."""
 _RIM = 1.5
 """The pupil's rim fades over so many diffraction spots."""
-_HEXAGONAL_BLUR = 0.3
-"""Interpolating hexagonal lenslets onto square pixels blurs the views by a Gaussian of this many pixels."""
+_HEXAGONAL_BLUR = math.sqrt(5 / 72 + 1 / 8 - 1 / 12)
+"""In pixels. The variances are a hexagonal cell's, that of interpolating between three cells, and a square cell's."""
+_HEXAGON_AREA = math.sqrt(3) / 2
+"""In square pixels. Each pixel of a view holds one lenslet's light, so the views hold this share of the frame's."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,7 @@ class LensletModel(Model):
         in_views = sum((collector @ pupil).sum() for collector in self._collectors(directions).values())
         if not in_views:
             raise LapepiError("No view lies within the pupil that the optics give: check na and magnification.")
-        return float(in_views / pupil.sum())
+        return float(in_views / pupil.sum()) * (_HEXAGON_AREA if self.hexagonal else 1)
 
     def spare_pixels(self) -> int:
         """None are summed: the kernels need a whole number of voxels across a lenslet."""
