@@ -83,6 +83,27 @@ def test_hot_pixels_do_not_spread(microscope, beads):
     assert np.abs(spoiled - clean).sum() < 0.04 * clean.sum()
 
 
+def test_hot_pixels_neither_vouch_for_each_other_nor_narrow_the_depths(microscope):
+    field = microscope.views((-25, -15, -15, 2e5), (30, 15, 15, 2e5))
+    hot = field.data.copy()
+    for view, pixel in zip([(5, 5), (2, 5), (5, 8), (8, 4)], [(9, 9), (9, 12), (12, 9), (12, 12)], strict=True):
+        hot[*view, *pixel] = 65535
+    volume = lapepi.deconvolve(replace(field, data=hot))
+    assert volume.depths[0] < -25
+    assert volume.depths[-1] > 30
+    assert volume.data.sum() == pytest.approx(4e5, rel=0.07)
+
+
+def test_the_depths_span_an_absorbing_specimen(microscope):
+    field = microscope.views((0, -20, -20, 1), (35, 15, 15, 1))
+    density = ndimage.gaussian_filter(field.data / field.data.sum((2, 3), keepdims=True), (0, 0, 0.7, 0.7))
+    counts = np.random.default_rng(0).poisson(3000 * field.lit[..., None, None] * 10 ** (-6 * density))
+    volume = lapepi.deconvolve(replace(field, data=counts), passes=1)
+    assert volume.absorbing
+    assert volume.depths[0] < 0
+    assert volume.depths[-1] > 35
+
+
 def test_a_saturated_bead_stays_in_its_place(microscope):
     field = microscope.views((20, 3, -6, 1e6))
     clipped = replace(field, data=np.minimum(field.data, field.data.max() / 3))
@@ -106,6 +127,21 @@ def test_a_pupil_that_the_optics_cannot_give_is_reported(microscope, beads):
     assert "pupil" not in lapepi.deconvolve(field, [0], passes=1).notes[-1]
     wrong = field.with_optics(field.optics.updated(focal_length=4000))
     assert "5.3 views, but the optics give 10.6" in lapepi.deconvolve(wrong, [0], passes=1).notes[-1]
+
+
+@pytest.mark.parametrize("magnification", [14, 26])
+def test_the_pupil_shows_a_wrong_magnification(beads, magnification):
+    field = replace(beads, geometry=beads.geometry.updated(pupil_radius=5.3))
+    wrong = field.with_optics(field.optics.updated(magnification=magnification))
+    assert lapepi.deconvolve(wrong, [0], passes=1).notes[-1].startswith("Do not trust this volume's scale")
+
+
+def test_a_colour_that_holds_only_noise_raises_no_alarm(microscope, beads):
+    noise = np.random.default_rng(0).poisson(0.3, beads.data.shape)
+    coloured = replace(beads, data=np.stack([noise, beads.data, noise], -1), axes="VUYXS")
+    grey, volume = (lapepi.deconvolve(field, microscope.depths) for field in (beads, coloured))
+    assert volume.residual == pytest.approx(grey.residual, rel=0.05)
+    assert not warned(volume)
 
 
 def test_noise_ends_the_passes_sooner(fourier_microscope):
@@ -149,10 +185,12 @@ def test_frames_made_by_another_program_come_out_better_than_by_that_program(pha
     assert np.corrcoef(ours, truth)[0, 1] > best_peer
 
 
-def test_a_real_vesicle_is_hollow_and_has_no_grid(raw):
+def test_a_real_vesicle_is_hollow_and_has_no_grid_or_bands(raw):
     volume = lapepi.deconvolve(lapepi.read(raw / "guv"), start=-20, stop=20)
     near_focus = volume.data[np.abs(volume.depths) < 3]
     assert near_focus[:, 35:46, 35:46].mean() < 0.05 * np.percentile(near_focus, 98)
     under_a_lenslet = near_focus.reshape(-1, 27, 3, 27, 3).mean((1, 3))
     assert (under_a_lenslet.std((1, 2)) / under_a_lenslet.mean((1, 2))).max() < 0.05
+    light = near_focus.sum((1, 2))
+    assert light.max() < 1.3 * light.min()
     assert not warned(volume)

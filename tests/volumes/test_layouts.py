@@ -37,8 +37,17 @@ def test_a_raw_frame_with_a_white_frame(microscope, place_of, tmp_path, hexagona
     field = lapepi.read(path, white=white, optics=microscope.optics)
     middle = field.calibration.first_pixel + (np.array(field.view_shape) - 1) / 2 * pitch
     shift = (middle - 99.5) / pitch * field.pixel_size
-    place = place_of(lapepi.deconvolve(field, microscope.depths))
-    np.testing.assert_allclose(place + np.array([0, *shift]), BEAD[:3], atol=1.5)
+    volume = lapepi.deconvolve(field, microscope.depths)
+    np.testing.assert_allclose(place_of(volume) + np.array([0, *shift]), BEAD[:3], atol=1.5)
+    assert volume.data.sum() == pytest.approx(BEAD[3], rel=0.07)
+    assert not any(note.startswith("Do not trust") for note in volume.notes)
+
+    def last_note(sensor_pitch):
+        stated = field.with_optics(field.optics.updated(sensor_pitch=sensor_pitch))
+        return lapepi.deconvolve(stated, [20], passes=1).notes[-1]
+
+    assert "pixels apart" not in last_note(100 / pitch)
+    assert "11.4 pixels apart, but the optics give 15.4" in last_note(6.5)
 
 
 def test_saturation_is_seen_through_the_white_correction(microscope, tmp_path):

@@ -89,9 +89,15 @@ def _ring(rays: Rays, radius: float, count: int) -> NDArray[np.intp]:
     return np.union1d(0, 1 + np.abs(steps - wanted[:, None]).argmin(1))
 
 
+def _pictures(views: NDArray, rays: Rays) -> NDArray[np.float32]:
+    """(K, Y, X) in grey. None is brighter than a typical view's peak, so no hot pixel outshines the specimen."""
+    grey = grey_views(views, rays.views)
+    return np.minimum(grey, np.median(grey.max((1, 2))))
+
+
 def _swept(views: NDArray, rays: Rays, span: Span, side: int, device: torch.device) -> Span | None:
     """The range of the sure matches within `span`, on views that are binned to about `side` pixels."""
-    grey = torch.from_numpy(evenly_bright(grey_views(views, rays.views)))
+    grey = torch.from_numpy(evenly_bright(_pictures(views, rays)))
     binning = min(-(-int(grey[0].numel() ** 0.5) // side), *grey.shape[1:])
     small = F.avg_pool2d(grey, binning).to(device)
     shifts = (rays.shifts - rays.shifts[0]) / binning
@@ -110,11 +116,13 @@ def _swept(views: NDArray, rays: Rays, span: Span, side: int, device: torch.devi
 
 
 def _outlined_span(views: NDArray, rays: Rays, middle: float) -> list[Span]:
-    """For a specimen on a dark ground: the disparities around `middle` at which its outlines in all views overlap."""
+    """For a specimen on an even ground: the disparities around `middle` at which its outlines in all views overlap."""
     rays = rays.some(_ring(rays, 0.8, _VIEWS))
-    grey = grey_views(views, rays.views)
+    grey = _pictures(views, rays)
     stride = -(-max(grey.shape[1:]) // _FINE_SIDE)
     grey = grey[:, ::stride, ::stride]
+    if not background(grey[0]).any():  # it may be a shadow on a bright field
+        grey = grey.max((1, 2), keepdims=True) - grey
     if not background(grey[0]).any():
         return []
     outlines = [_outline(view) for view in grey]

@@ -16,6 +16,8 @@ _AT_THE_LIMIT = 0.995
 """Pixels within this share of a frame's brightest may be saturated. If only a few are, doubting them does no harm."""
 _HOT = 8.0
 """A pixel is hot if it is this many times brighter than its neighbours and the other views can account for."""
+_FEWEST_WITNESSES = 0.125
+"""Light is real as far as this share of the groups of views shows it."""
 _SHARP = 2.5
 """A point that is blurred over fewer pixels than this can light one of them alone."""
 _HARMLESS = 0.01
@@ -126,10 +128,17 @@ class Sensor:
         left_and_right = torch.minimum(padded[..., 1:-1, :-2], padded[..., 1:-1, 2:])
         beside = torch.maximum(above_and_below, left_and_right)
         nearby = _brightest_around(counts, self._witness_reach)
+        nearby = torch.minimum(nearby, self._credible_light(nearby))
         elsewhere = (nearby.sum(1, keepdim=True) - nearby) * self._shares / (1 - self._shares).clamp(min=0.5)
         harmless = _HARMLESS * beside.amax((1, 2, 3), keepdim=True)
         hot = counts > _HOT * (torch.maximum(beside, elsewhere).clamp(min=0) + harmless)
         return torch.where(hot, beside, counts), hot
+
+    def _credible_light(self, nearby: Tensor) -> Tensor:
+        """The most that each group may show of a place, so that a few hot pixels cannot vouch for each other."""
+        shares = self._shares.clamp(min=torch.finfo(nearby.dtype).eps)
+        witnesses = max(round(_FEWEST_WITNESSES * len(shares)), 2)
+        return (nearby / shares).topk(witnesses, dim=1).values[:, -1:] * shares
 
 
 def _witness_reach(model: Model, depths: NDArray) -> int:
