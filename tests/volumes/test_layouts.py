@@ -70,8 +70,9 @@ def test_saturation_is_seen_through_the_white_correction(microscope, tmp_path):
         lambda field: field.take(slice(1, 7), slice(3, 11)),
         lambda field: field.take(slice(5, 6), slice(None)),
         lambda field: replace(field, data=field.data[::-1], geometry=field.geometry.updated(basis=((-1, 0), (0, 1)))),
+        lambda field: lapepi.LightField.from_views(field.views, field.positions, optics=field.optics),
     ],
-    ids=["central", "thinned", "off centre", "one row", "mirrored"],
+    ids=["central", "thinned", "off centre", "one row", "mirrored", "listed"],
 )
 def test_some_of_the_views(microscope, place_of, kept):
     volume = lapepi.deconvolve(kept(microscope.views(BEAD)), microscope.depths)

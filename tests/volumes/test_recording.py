@@ -110,7 +110,6 @@ def test_the_command(beads, cli):
         (lambda field: replace(field, optics=None), "pitch, focal_length, magnification, na"),
         (lambda field: field.with_optics(field.optics.updated(wavelength=None)), "wavelength"),
         (lambda field: field.select(central=1), "fewer than two"),
-        (lambda field: lapepi.LightField.from_views(field.views, field.positions, optics=field.optics), "no lenslet"),
     ],
 )
 def test_what_is_missing_is_asked_for_by_name(beads, spoil, message):

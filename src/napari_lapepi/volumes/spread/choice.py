@@ -61,11 +61,6 @@ def optical_model(field: LightField, channel: int, groups: ViewGroups | None = N
         )
     if isinstance(optics, FourierOptics):
         return FourierModel.of(optics, nanometres / 1000, groups or view_groups(field), field.sine_step)
-    if field.geometry.scattered and not field.geometry.views_per_lenslet:
-        raise LapepiError(
-            f"The views of {field.name} lie on no lenslet's grid, so lenslet optics cannot give their angles: "
-            "give them as (V, U, Y, X), or use FourierOptics or CameraOptics."
-        )
     return LensletModel.of(field, optics, nanometres / 1000, groups)
 
 
