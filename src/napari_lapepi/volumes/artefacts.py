@@ -18,11 +18,11 @@ _FAINTEST_PATTERN = 0.02
 """Dividing by a pattern brightens no voxel by more than the inverse of this."""
 _BANDS_END = 1.5
 """From this parallax on, in pixels, the views sample the specimen evenly."""
-_BAND_CONTRAST = 1.5
-"""A band is up to this many times as bright as the planes beyond it. What is brighter still is the specimen's."""
+_BAND_CONTRAST = 5.0
+"""A band's voxels are up to this many times as bright as those beyond it. The rest is the specimen's own."""
 _BAND_BLUR = 0.5
 """A Gaussian of this much parallax is about as wide as the depth that the optics resolve at the focus."""
-_SLANT = 2
+_SLANT = 1
 """A membrane may move sideways by so many voxels on its way through the bands."""
 
 
