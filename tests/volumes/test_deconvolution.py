@@ -104,6 +104,18 @@ def test_the_depths_span_an_absorbing_specimen(microscope):
     assert volume.depths[-1] > 35
 
 
+def test_crowded_cells_that_overlap_by_chance_do_not_widen_the_depths(beads):
+    cells = np.random.default_rng(0).uniform((-50, 0, 0), (50, 107, 107), (1000, 3))
+    shifts = beads.offsets * beads.sine_step / beads.pixel_size
+    views = np.zeros((*beads.grid, 107, 107), np.float32)
+    for view in np.argwhere(beads.lit):
+        places = cells[:, 1:] - cells[:, :1] * shifts[*view]
+        views[*view] = ndimage.gaussian_filter(np.histogram2d(*places.T, 107, [(0, 107)] * 2)[0], 0.8)
+    depths = lapepi.deconvolve(replace(beads, data=views), planes=2, passes=1).depths
+    assert -150 < depths[0] < -50
+    assert 50 < depths[1] < 150
+
+
 def test_a_saturated_bead_stays_in_its_place(microscope):
     field = microscope.views((20, 3, -6, 1e6))
     clipped = replace(field, data=np.minimum(field.data, field.data.max() / 3))

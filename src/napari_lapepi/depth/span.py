@@ -40,6 +40,8 @@ _MOST_OUTLINED = 30
 """But no more than this per cent of a view, since crowded outlines would overlap at any depth by chance."""
 _ALL_VIEWS = 0.9
 """A point may hold light if this share of the views see light there."""
+_ABOVE_CHANCE = 50
+"""Outlines must overlap in this many times the pixels that chance gives. It is large, as they meet in whole blobs."""
 _HULL_REACH = 12
 """Pixels of a typical view's shift up to which the outline counts. Beyond, the default planes would lie too far
 apart to show a thin specimen sharply."""
@@ -128,11 +130,12 @@ def _outlined_span(views: NDArray, rays: Rays, middle: float) -> list[Span]:
     outlines = [_outline(view) for view in grey]
     shifts = rays.shifts - rays.shifts[0]
     reach = _HULL_REACH / np.linalg.norm(shifts[1:], axis=1).mean()
+    by_chance = grey[0].size * np.mean(outlines, (1, 2)).prod()
     filled = []
     for disparity in middle + np.linspace(-reach, reach, 2 * _HULL_REACH + 1):
         moves = disparity * shifts / stride
         seen = np.mean([ndimage.shift(view, move, order=0) for view, move in zip(outlines, moves, strict=True)], 0)
-        if (seen >= _ALL_VIEWS).any():
+        if (seen >= _ALL_VIEWS).sum() > _ABOVE_CHANCE * by_chance:
             filled.append(disparity)
     return [(filled[0], filled[-1])] if filled else []
 
