@@ -12,6 +12,8 @@ SUFFIXES = (".pdf", ".svg", ".png")
 
 _WIDTH = 10
 """Inches."""
+_LEFT_MARGIN = 0.06
+"""The share of the width for the depth axis of a side view, which the automatic layout does not see."""
 _DOTS_PER_INCH = 200
 _STYLE = {
     "font.size": 9,
@@ -66,7 +68,8 @@ def save_figure(result: Result | Sequence[Result], path: PathLike, *, time: int 
     rows = [each.at(C=channel) for each in pictures for channel in range(each.length("C"))]
     drawings, heights = zip(*map(drawing_for, rows), strict=True)
     with matplotlib.rc_context(_STYLE), replacing(path) as draft:  # type: ignore[arg-type]
-        figure = Figure((_WIDTH, sum(heights)), dpi=_DOTS_PER_INCH, layout="constrained")
+        figure = Figure((_WIDTH, sum(heights)), dpi=_DOTS_PER_INCH)
+        figure.set_layout_engine("constrained", rect=(_LEFT_MARGIN, 0, 1 - _LEFT_MARGIN, 1))
         places = figure.subfigures(len(rows), squeeze=False, height_ratios=heights).ravel()
         for place, draw, row in zip(places, drawings, rows, strict=True):
             place.suptitle(", ".join([row.name, *row.channel_names]))

@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import SubFigure
 from matplotlib.ticker import MaxNLocator
+from mpl_toolkits.axes_grid1 import make_axes_locatable
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from numpy.typing import NDArray
 
@@ -141,12 +142,10 @@ def _show(axes: Axes, picture: NDArray, y: Axis, x: Axis, title: str, **looks: A
 def _show_side(top: Axes, picture: NDArray, z: Axis, x: Axis, **looks: Any) -> Axes:
     """A (Z, X) picture below the one from the top. It is to scale, unless that would make it the taller one."""
     height = np.ptp(_edges(z)) / np.ptp(top.get_ylim()) if z.unit == "µm" else 0.4
-    height = min(height, 1)
-    axes = top.inset_axes((0, -height - 0.03, 1, height))
+    axes = make_axes_locatable(top).append_axes("bottom", f"{100 * min(height, 1)}%", pad=0.05)
     axes.imshow(picture, extent=(*_edges(x), *_edges(z)), origin="lower", aspect="auto", **looks)
     axes.set(xlabel="from the side", ylabel=f"depth ({z.unit})", xticks=[])
     axes.yaxis.set_major_locator(MaxNLocator(4))
-    top.set_anchor("N")
     return axes
 
 
