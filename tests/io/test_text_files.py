@@ -17,7 +17,7 @@ NAPARI_LF = {
     "objective_na": 1.2,
     "medium_index": 1.35,
 }
-OPTICS = {
+TEXTS = {
     "x-optics.txt": "pitch 100\nflen 2500\nmag 60\nabbe true\nna 1.2\nmedium 1.35",
     "scope.yaml": "focus: single\nplenoptic: 1\nM: 60\nNA: 1.2\nfm: 2.5e3\nlensPitch: 100 # µm\nn: 1.35",
     "metadata.txt": json.dumps({"calibrate": NAPARI_LF}, indent=1),
@@ -34,17 +34,17 @@ def as_people_save(draw, text):
     return end.join(lines).encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "cp1252"])), "replace")
 
 
-@pytest.mark.parametrize("name", OPTICS)
+@pytest.mark.parametrize("name", TEXTS)
 @given(st.data())
 def test_optics_read_the_same_however_they_were_saved(tmp_path, name, data):
-    (tmp_path / name).write_bytes(data.draw(as_people_save(OPTICS[name])))
+    (tmp_path / name).write_bytes(data.draw(as_people_save(TEXTS[name])))
     assert lapepi.read_optics(tmp_path / name) == OPTICS
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.yaml", OPTICS["scope.yaml"] + "\nWaveLength:\xa00.525\npixelPitch: 6.5"),
+        ("a.yaml", TEXTS["scope.yaml"] + "\nWaveLength:\xa00.525\npixelPitch: 6.5"),
         ("metadata.txt", json.dumps({"calibrate": NAPARI_LF | {"center_wavelength": 525, "pixel_size": 6.5}})),
     ],
     ids=["oLaF", "napari-LF"],
@@ -68,7 +68,7 @@ def test_a_lenslet_file_survives_saving_and_retyping(tmp_path, x, pitch, rotatio
 
 def test_saving_a_lenslet_file_does_not_cost_the_optics_beside_it(tmp_path):
     calibration = lapepi.Calibration(lattice=lapepi.Lattice.regular((7, 7), 15, 0), optics=OPTICS)
-    (theirs := tmp_path / "A-Optics.txt").write_text(text := OPTICS["x-optics.txt"] + "\n# measured in May")
+    (theirs := tmp_path / "A-Optics.txt").write_text(text := TEXTS["x-optics.txt"] + "\n# measured in May")
     other = calibration.updated(optics=OPTICS.updated(magnification=40))
     with pytest.raises(lapepi.LapepiError, match=r"A-Optics\.txt holds other optics"):
         lapepi.save_calibration(other, path := tmp_path / "a-lenslet.txt")
@@ -101,10 +101,10 @@ def test_nonsense_gets_our_own_error(parse, text):
         ("a-lenslet.txt", "(10,5,10,5,15,0,0,0,0,0,15,0)", "decimal points"),
         ("a-lenslet.txt", "#" * 2_000_000, "1 MB"),
         ("a.json", '{"format_version": 3}', "upgrade"),
-        ("a-optics.txt", OPTICS["x-optics.txt"].replace("1.2", "1,2"), "decimal point"),
-        ("a-optics.txt", OPTICS["x-optics.txt"] + "\nmag 40", "twice"),
+        ("a-optics.txt", TEXTS["x-optics.txt"].replace("1.2", "1,2"), "decimal point"),
+        ("a-optics.txt", TEXTS["x-optics.txt"] + "\nmag 40", "twice"),
         ("a-optics.txt", "pitch 100", "flen"),
-        ("a.yaml", OPTICS["scope.yaml"].replace("plenoptic: 1", "plenoptic: 2"), "defocused"),
+        ("a.yaml", TEXTS["scope.yaml"].replace("plenoptic: 1", "plenoptic: 2"), "defocused"),
         ("a.yaml", "M: !!python/object/apply:print [1]", "another format"),
     ],
     ids=lambda value: value[:24],

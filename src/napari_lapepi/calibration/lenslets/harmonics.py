@@ -23,8 +23,9 @@ _ORDERS = np.array([(i, j) for i in range(-3, 4) for j in range(4) if j > 0 or i
 """The harmonics in one half of the spectrum."""
 _SURROUNDINGS = 31
 """Samples across the part of the spectrum with which a frequency is compared."""
-_PROMINENT = 3.0
-"""The least prominence of a grid that was searched for. The best of so many trials reaches about 2 by chance."""
+_PROMINENT = 3.25
+"""The least prominence of a grid that was searched for. The best of so many trials reaches about 2 by chance,
+and 3 where a Fourier microscope repeats its picture on a square lattice."""
 _BINS = 32
 """Places across a lenslet that are tried as its centre."""
 
