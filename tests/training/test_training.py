@@ -77,10 +77,11 @@ def test_a_recorded_graph_gives_the_gradients_of_each_new_batch():
         assert gradients(batch).item() == pytest.approx(batch_loss(network, batch, 4, refine=True).item(), abs=1e-3)
 
 
-def test_adaptation_trains_the_whole_model_and_keeps_it_only_if_held_out_views_improve(tmp_path, untrained):
+def test_adaptation_trains_all_parts_and_keeps_them_only_if_held_out_views_improve(tmp_path, untrained, monkeypatch):
+    monkeypatch.setattr(adaptation, "_LEARNING_RATE", 4e-3)  # for so few steps
     views = sheet((1, 7), (16, 64), 1.5) + sheet((1, 7), (16, 64), -0.7, seed=1)
     result = adaptation.adapt([lapepi.LightField(views)], tmp_path / "better", TrainingOptions(steps=20), untrained)
-    assert result.after > result.before
+    assert result.kept
     assert load_file(tmp_path / "better")["refiner.mixer.weigh_near.bias"].any()
     flat = lapepi.LightField.from_views(np.ones((7, 16, 32), np.float32), HEXAGON)
     assert not adaptation.adapt([flat], tmp_path / "same", TrainingOptions(steps=2), untrained).kept
