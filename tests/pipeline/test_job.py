@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scenes import counts, sheet
 
 import napari_lapepi as lapepi
+from napari_lapepi.simulation.recording import simulate_recording
 
 STORED = Path(__file__).parents[1] / "stored"
 JOB = lapepi.Job(reconstruct={"scale": 2})
@@ -78,3 +79,19 @@ def test_a_settings_file_keeps_the_job_and_can_be_typed(tmp_path):
     path.write_text('{"reconstruct": {"scale": 500}}')
     with pytest.raises(lapepi.LapepiError, match=r"job\.json.*scale=500"):
         lapepi.Job.load(path)
+
+
+def test_volumes_and_traces_stream_from_the_steadied_measured_views_and_not_from_dense_ones(tmp_path):
+    source = lapepi.write(simulate_recording(cells=5, frames=40, shape=(16, 20)).field, tmp_path / "x.lf.tif")
+    depths = {"start": -60, "stop": 60, "planes": 9}
+    job = lapepi.Job(motion={}, reconstruct={}, deconvolve=depths, traces=depths, keep=["deconvolve", "traces"])
+    assert job.inputs()["deconvolve"] == job.inputs()["traces"] == "motion"
+    (outcome,) = lapepi.run_batch([source], tmp_path, job)
+    assert outcome.error is None
+    steady = lapepi.correct_motion(lapepi.read(source))
+    traces = lapepi.load(outcome.outputs["traces"])
+    assert len(traces.positions) == 5
+    np.testing.assert_allclose(traces.dff, lapepi.extract_traces(steady, **depths).dff, atol=1e-3)
+    wanted = lapepi.deconvolve(steady, **depths).data
+    np.testing.assert_allclose(lapepi.load(outcome.outputs["deconvolve"]).data, wanted, atol=1e-3 * wanted.max())
+    assert lapepi.run_batch([source], tmp_path, job)[0].skipped
