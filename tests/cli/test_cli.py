@@ -108,6 +108,15 @@ def test_no_command_replaces_an_input(cli, command, victim):
     np.testing.assert_array_equal(tifffile.imread(victim), frame)
 
 
+def test_a_wavelength_completes_optics_that_lack_it(cli, stack):
+    Path("scope-optics.txt").write_text("pitch 125\nflen 2500\nmag 20\nna 0.5\nmedium 1.33")
+    arguments = ("deconvolve", stack, "volume.tif", "--optics", "scope-optics.txt", "--depths=-5,0,5")
+    assert "--wavelength" in cli(*arguments, status=1)
+    cli(*arguments, "--wavelength", 600)
+    assert lapepi.load("volume.tif").depths == (-5, 0, 5)
+    assert "has none" in cli("info", stack, "--wavelength", 600, status=1)
+
+
 def test_a_batch_names_the_step_that_an_option_needs(cli, stack):
     assert "add --step refocus" in cli("batch", stack, "--out", "results", "--aperture", 0.5, status=1)
 

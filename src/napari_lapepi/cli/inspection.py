@@ -21,8 +21,9 @@ def info(source: Source, *, hints: dict[str, Any]) -> None:
     field = open_field(source, hints)
     aliasing = analyze_aliasing(field)
     height, width = field.view_shape[:2]
+    measured = (field.lit & field.measured).sum()
     facts = {
-        "Views": f"{field.grid[0]}×{field.grid[1]}: {field.measured.sum()} measured, {field.lit.sum()} lit",
+        "Views": f"{field.grid[0]}×{field.grid[1]}: {field.lit.sum()} lit, {measured} of them measured",
         "Each view": f"{width}×{height} px, {'colour' if field.rgb else 'grey'} {field.data.dtype}",
         "Data": f"{field.axes} {field.data.shape}, {size_in_words(field.data.nbytes)}",
         "Pixel size": field.pixel_size and f"{field.pixel_size:.4g} µm",

@@ -13,7 +13,7 @@ from ..calibration.lenslets.sampling import MAX_VIEWS_ACROSS
 from ..core.errors import LapepiError
 from ..core.geometry import Point
 from ..core.lattice import MIN_PITCH
-from ..core.optics import AnyOptics, optics_from
+from ..core.optics import AnyOptics, Wavelength, optics_from
 from ..core.validation import Validated
 
 AnyCalibration = Calibration | FourierCalibration | CameraCalibration
@@ -56,6 +56,8 @@ class Hints(Validated):
     """For a Fourier microscope: a CSV file with the y and x of each lens's centre, in pixels."""
     optics: AnyOptics | Path | None = Field(None, title="Optics")
     """The optics, or a file with them: JSON, LFDisplay's NAME-optics.txt, oLaF's YAML or napari-LF's metadata.txt."""
+    wavelength: Wavelength | tuple[Wavelength, ...] | None = Field(None, title="Wavelength (nm)")
+    """Of the recorded light in nm, or one for each channel, for optics whose file does not give it."""
     scan: int | None = Field(None, ge=2, le=15, title="Scan")
     """For a scanning microscope: each scan × scan frames are woven into one set of finer views."""
     bayer: Bayer | None = Field(None, title="Colour filters")

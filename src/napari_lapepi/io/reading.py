@@ -40,6 +40,7 @@ def read(
     calibration: AnyCalibration | PathLike | None = None,
     centres: ArrayLike | PathLike | None = None,
     optics: AnyOptics | dict[str, Any] | PathLike | None = None,
+    wavelength: float | Sequence[float] | None = None,
     scan: int | None = None,
     bayer: Bayer | None = None,
     pixel_size: float | None = None,
@@ -75,6 +76,8 @@ def read(
         A Fourier microscope's lenses: (K, 2) as (y, x) in pixels, or a CSV file.
     optics
         The instrument, which gives micrometres, or whatever `read_optics` takes.
+    wavelength
+        Of the recorded light in nm, or one for each channel, for optics whose file does not give it.
     scan
         For a scanning microscope: each scan × scan frames are woven into one set of finer views.
     bayer
@@ -126,6 +129,7 @@ def load(
     calibration: AnyCalibration | PathLike | None = None,
     centres: ArrayLike | PathLike | None = None,
     optics: AnyOptics | dict[str, Any] | PathLike | None = None,
+    wavelength: float | Sequence[float] | None = None,
     scan: int | None = None,
     bayer: Bayer | None = None,
     pixel_size: float | None = None,
@@ -143,7 +147,7 @@ def load(
     ----------
     path
         A file or a folder.
-    grid, layout, lenslet_pitch, white, dark, calibration, centres, optics, scan, bayer, pixel_size, series
+    grid, layout, lenslet_pitch, white, dark, calibration, centres, optics, wavelength, scan, bayer, pixel_size, series
         For a light field, as in `read`.
     rectify, serpentine, transpose, flip_v, flip_u, fill_missing
         Likewise.
@@ -279,6 +283,10 @@ def _finished(field: LightField, hints: Hints, given: Hints) -> LightField:
     """With what the loaded hints say about any light field, and with every file that the `given` ones name."""
     if isinstance(hints.optics, AnyOptics):
         field = field.with_optics(hints.optics)
+    if hints.wavelength:
+        if field.optics is None:
+            raise LapepiError(f"A wavelength is one of the optics, and {field.name} has none: give them too (optics=).")
+        field = replace(field, optics=field.optics.updated(wavelength=hints.wavelength))
     named: list[Any] = [given.white, given.dark, given.calibration, given.centres, given.optics]
     named += [getattr(field.calibration, frame, None) for frame in ("white", "dark", "napari_lf")]
     sources = dict.fromkeys([*field.sources, *(path for path in named if isinstance(path, Path))])

@@ -57,7 +57,8 @@ def optical_model(field: LightField, channel: int, groups: ViewGroups | None = N
     nanometres = optics.wavelength_of(channel)
     if nanometres is None:
         raise LapepiError(
-            f"A volume needs the wavelength of {field.name}: add it to the optics in nm, such as 520 for GFP."
+            f"A volume needs the wavelength of {field.name} in nm, such as 520 for GFP: "
+            "add it to the optics, or open the file with wavelength=520 (--wavelength 520)."
         )
     if isinstance(optics, FourierOptics):
         return FourierModel.of(optics, nanometres / 1000, groups or view_groups(field), field.sine_step)
