@@ -31,7 +31,7 @@ def signature(name: str, function: object) -> str:
     whole = inspect.signature(function)
     parameters = [parameter.replace(annotation=parameter.empty) for parameter in whole.parameters.values()]
     call = f"{name}{whole.replace(parameters=parameters, return_annotation=whole.empty)}"
-    return "```py\n" + textwrap.fill(call, 110, subsequent_indent="    ") + "\n```"
+    return "```text\n" + textwrap.fill(call, 110, subsequent_indent="    ") + "\n```"
 
 
 def members(kind: type) -> list[tuple[str, str]]:

@@ -129,8 +129,8 @@ def overview():
 
 
 with TemporaryDirectory() as config, patch.object(microscopes, "store", lambda: Path(config, "microscopes.json")):
-    for session in (neurons, cell, raw_frame):
-        session()
+    for tour in (neurons, cell, raw_frame):
+        tour()
         viewer.layers.clear()
 viewer.close()
 overview()

@@ -161,8 +161,9 @@ class Traces(Result):
         motion = description["motion"]
         projections = description["projections"]
         if projections:
-            pictures = [np.array(projections[name], np.uint8) for name in ("top", "side")]
-            projections = Projections(*pictures, *(np.array(projections[name]) for name in "zyx"))
+            top, side = (np.array(projections[name], np.uint8) for name in ("top", "side"))
+            z, y, x = (np.array(projections[name]) for name in "zyx")
+            projections = Projections(top, side, z, y, x)
         return super()._keywords(description) | {
             "positions": np.array(description["positions"], float).reshape(-1, 3),
             "separability": np.array(description["separability"], float),
