@@ -42,7 +42,7 @@ def install(extra: str) -> None:
         venv.create(BIN.parent, with_pip=True, symlinks=os.name != "nt")
     pip = (BIN / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     if not shutil.which("nvidia-smi") or subprocess.call(["nvidia-smi", "-L"], stdout=subprocess.DEVNULL):
-        subprocess.call([*pip, "torch==2.13.0"])  # the tested release; where it does not exist, the next line picks one
+        subprocess.call([*pip, "torch==2.13.0"])  # the tested release, and the oldest that is allowed
     call(*pip, "--editable", f".[{extra}]")
     stamp.touch()
 
