@@ -1,6 +1,7 @@
 """Pictures on disk, before it is known how they hold a light field."""
 
 import math
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import product
@@ -138,3 +139,14 @@ def gathered(
 
     data = assemble(fetch, (*counts.values(), *outer), inner, dtype)
     return data if "T" in leading else data[0]
+
+
+def holding_open(file: Any, make: Callable[[], Stack]) -> Stack:
+    """The stack that `make` reads from an open file. The file closes when nothing needs it, or if that fails."""
+    try:
+        stack = make()
+    except BaseException:
+        file.close()
+        raise
+    weakref.finalize(stack.plane, file.close)
+    return stack

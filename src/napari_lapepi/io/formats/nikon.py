@@ -2,7 +2,6 @@
 
 import math
 import threading
-import weakref
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,13 @@ from numpy.typing import NDArray
 
 from ...core.errors import LapepiError
 from ..problems import CUT_SHORT, stopped_early, vendor_library
-from ..stack import Stack
+from ..stack import Stack, holding_open
 from .axes import Index, choose, names_if_complete, seconds, stack_along
 
 
 def open_nd2(path: Path, choice: int | None) -> Stack:
     file = vendor_library("nd2").ND2File(path)
-    try:
-        stack = _stack(path, file, choice)
-    except BaseException:
-        file.close()
-        raise
-    weakref.finalize(stack.plane, file.close)
-    return stack
+    return holding_open(file, lambda: _stack(path, file, choice))
 
 
 def _stack(path: Path, file: Any, choice: int | None) -> Stack:

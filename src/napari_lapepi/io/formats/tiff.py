@@ -2,7 +2,6 @@
 
 import math
 import threading
-import weakref
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from ..problems import check_size
-from ..stack import Stack
+from ..stack import Stack, holding_open
 from .axes import Index, choose, micrometres, names_if_complete, seconds, stack_along
 from .imagej_reading import with_imagej_header
 from .micro_manager import is_acquisition, open_acquisition
@@ -28,13 +27,12 @@ _FINEST_PRINT = 500
 
 def open_tiff(path: Path, choice: int | None) -> Stack:
     file = TiffFile(path)
-    try:
+
+    def opened() -> Stack:
         check_size(file.pages.first.imagelength, file.pages.first.imagewidth)
-        stack = open_acquisition(path, file, choice) if is_acquisition(path) else _open_series(path, file, choice)
-    except BaseException:
-        file.close()
-        raise
-    weakref.finalize(stack.plane, file.close)
+        return open_acquisition(path, file, choice) if is_acquisition(path) else _open_series(path, file, choice)
+
+    stack = holding_open(file, opened)
     return upright(stack, file.pages.first.tags.valueof(ORIENTATION_TAG, 1))
 
 

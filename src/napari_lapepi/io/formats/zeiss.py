@@ -1,7 +1,6 @@
 """Zeiss's CZI files, through the czifile library. Each picture is a block with its own place along every axis."""
 
 import threading
-import weakref
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...core.errors import LapepiError
 from ..problems import vendor_library
-from ..stack import Stack
+from ..stack import Stack, holding_open
 from .axes import choose, micrometres, names_if_complete, seconds
 from .placed import stack_of_placed
 
@@ -24,13 +23,7 @@ _ZSTD_WITH_HEADER = 6
 
 def open_czi(path: Path, choice: int | None) -> Stack:
     file = vendor_library("czifile").CziFile(str(path))
-    try:
-        stack = _stack(path, file, choice)
-    except BaseException:
-        file.close()
-        raise
-    weakref.finalize(stack.plane, file.close)
-    return stack
+    return holding_open(file, lambda: _stack(path, file, choice))
 
 
 def _stack(path: Path, file: Any, choice: int | None) -> Stack:
