@@ -22,12 +22,21 @@ EAGER_BYTES = 256 * 2**20
 
 def lazy_array(fetch: Fetch, outer: tuple[int, ...], inner: tuple[int, ...], dtype: DTypeLike) -> Array:
     """A Dask array of shape `outer + inner`, whose piece at each index of `outer` is `fetch(index)`."""
-    import dask.array as da  # slow to import, and small jobs never need it
 
-    def block(block_id: tuple[int, ...]) -> NDArray:
-        return fetch(block_id[: len(outer)])[(None,) * len(outer)]
+    def block(index: tuple[int, ...]) -> NDArray:
+        return fetch(index[: len(outer)])[(None,) * len(outer)]
 
     chunks = (*((1,) * n for n in outer), *((n,) for n in inner))
+    return chunked_array(block, chunks, dtype)
+
+
+def chunked_array(fetch: Fetch, chunks: tuple[tuple[int, ...], ...], dtype: DTypeLike) -> Array:
+    """A Dask array with chunks of these lengths along each axis. `fetch` gets a chunk's number along every axis."""
+    import dask.array as da  # slow to import, and small jobs never need it
+
+    def block(block_id: tuple[int, ...]) -> NDArray:  # Dask goes by this parameter's name
+        return fetch(block_id)
+
     return da.map_blocks(block, chunks=chunks, meta=np.empty((0,) * len(chunks), dtype), name=f"lapepi-{uuid4().hex}")
 
 

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ..compute.devices import choose_device
+from ..compute.lazy import chunked_array
 from ..compute.progress import Progress, part_of
 from ..core.arrays import Array
 from ..volumes.spread import BeadFrames, point_spread
@@ -63,8 +63,6 @@ class Population:
         """(T, C, cells), once `follower` has been through the recording."""
         pooling = follower.pooling
         if lazy:
-            import dask.array as da  # slow to import
-
             blocks = pooling.blocks
 
             def block(block_id: tuple[int, ...]) -> NDArray:
@@ -72,9 +70,7 @@ class Population:
                 return self._demixed(times, pooling.read(times), follower)
 
             chunks = (tuple(map(len, blocks)), (len(self.channels),), (len(self.positions),))
-            return da.map_blocks(
-                block, chunks=chunks, meta=np.empty((0, 0, 0), np.float32), name=f"lapepi-{uuid4().hex}"
-            )
+            return chunked_array(block, chunks, np.float32)
         data = np.empty((pooling.field.length("T"), len(self.channels), len(self.positions)), np.float32)
         if data.size:
             for times, frames in pooling.read_all():

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from ..calibration.survey import frames_with_signal
+from ..compute.lazy import chunked_array
 from ..compute.memory import fits_in_memory, shrinking, size_in_words
 from ..compute.progress import Progress, part_of
 from ..core.arrays import Array
@@ -125,16 +125,13 @@ class Recording:
 
     def _lazy_data(self) -> Array:
         """Like `_data`, with a Dask chunk for each batch of each channel."""
-        import dask.array as da  # slow to import
-
         batches = self._batches()
 
         def block(block_id: tuple[int, ...]) -> NDArray:
             return self._volumes(block_id[1], batches[block_id[0]])[:, None]
 
         chunks = (tuple(map(len, batches)), (1,) * len(self._channels), *((length,) for length in self._shape))
-        meta = np.empty((0,) * len(chunks), np.float32)
-        return da.map_blocks(block, chunks=chunks, meta=meta, name=f"lapepi-{uuid4().hex}")
+        return chunked_array(block, chunks, np.float32)
 
     def _volumes(self, channel: int, times: range) -> NDArray[np.float32]:
         """(T, Z, Y, X), then colour."""
