@@ -1,7 +1,8 @@
 """Random light fields as cameras and microscopes record them, from any positions, before their noise.
 
 Each function takes (K, 2) positions as (v, u), the views' shape, the largest disparity in pixels a step, and pictures
-for its textures. It returns (K, Y, X) views of at most about 1, and their true disparity, NaN where there is no one.
+for its textures. It returns (K, Y, X) views of at most about 1, and their true (K, 2, 2, Y, X) motion: the pixels that a
+point moves back along (y, x) for a step along (v, u). That is NaN where several points shine through each other.
 """
 
 from collections.abc import Callable, Sequence
@@ -28,16 +29,20 @@ def cameras(
     scene = surfaces.random_scene(rng, shape, disparity, pictures)
     blur = log_uniform(rng, 0.35, 1.8)
     sharpening = max(rng.uniform(-0.7, 0.7), 0)
-    views, parallax = surfaces.render(scene, _misplaced(rng, positions, disparity), shape, blur, sharpening)
-    return _exposed(rng, views, positions), parallax[:, 0]
+    places, grid = _misplaced(rng, positions, disparity)
+    views, parallax = surfaces.render(scene, places, shape, blur, sharpening)
+    along, across, astigmatism = parallax.unbind(1)
+    motion = torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
+    return _exposed(rng, views, positions), torch.einsum("kijyx,jl->kilyx", motion, grid)
 
 
 def clutter(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """An array of cameras with too few pixels for the leaves, slats and glints before it."""
-    views, truth = render_clutter(rng, _misplaced(rng, positions, disparity), shape, disparity, pictures)
-    return _exposed(rng, views, positions), truth
+    places, grid = _misplaced(rng, positions, disparity)
+    views, truth = render_clutter(rng, places, shape, disparity, pictures)
+    return _exposed(rng, views, positions), _motion(truth, grid)
 
 
 def lenslets(
@@ -46,7 +51,7 @@ def lenslets(
     """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
     extent = max(float(positions.abs().max()), 1.0)
     step = rng.uniform(0.35, 0.8) / extent  # of the pupil's radius
-    pupil = _misplaced(rng, positions, disparity) * step + normal(rng, (2,)) * 0.04
+    pupil = _misplaced(rng, positions, disparity)[0] * step + normal(rng, (2,)) * 0.04
     microscope = Microscope(
         bandwidth=log_uniform(rng, 2, 8.5),
         sine=rng.uniform(0.2, 0.93),
@@ -71,7 +76,7 @@ def lenslets(
     else:
         views = views + log_uniform(rng, 0.003, 0.2)
     views = views * _vignetting(rng, pupil, shape)
-    return views / views.max(), torch.full_like(views, torch.nan)
+    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
 
 
 def cells(
@@ -90,7 +95,7 @@ def cells(
     own = disparity * (depth * spread + rng.uniform(-1, 1) * (1 - spread))
     size = log_uniform(rng, 0.6, 2.5) * torch.exp(normal(rng, own.shape) * rng.uniform(0, 0.3))
     size = torch.hypot(size, own * rng.uniform(0, 0.15))  # out of focus
-    places = _misplaced(rng, positions, disparity)
+    places, grid = _misplaced(rng, positions, disparity)
 
     def profiles(centres: Tensor, axis: int) -> Tensor:  # (K, emitter, pixel)
         distance = torch.arange(shape[axis]) - (centres - margin - own * places[:, axis, None])[..., None]
@@ -102,16 +107,25 @@ def cells(
     truth = first / light
     alone = (second / light - truth**2 < 0.5) & (light > 0.2 * brightness.quantile(0.2))
     views = (light / (light.max() + 1e-3) + log_uniform(rng, 0.003, 0.3)) * _vignetting(rng, positions / 4, shape)
-    return views / views.max(), torch.where(alone, truth, torch.nan)
+    return views / views.max(), _motion(torch.where(alone, truth, torch.nan), grid)
 
 
-def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> Tensor:
-    """Where views really are: on a grid that is turned or stretched a little, and each a little off its place."""
-    if rng.random() < 0.35:
-        positions = positions + positions @ normal(rng, (2, 2)) * min(log_uniform(rng, 0.02, 0.25), 2 / disparity)
+def _motion(disparity: Tensor, grid: Tensor) -> Tensor:
+    return disparity[:, None, None] * grid[..., None, None]
+
+
+def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> tuple[Tensor, Tensor]:
+    """Where views really are, each a little off its place; and the (2, 2) matrix that turns or stretches their grid."""
+    grid = torch.eye(2)
+    if rng.random() < 0.25:
+        grid += normal(rng, (2, 2)) * min(log_uniform(rng, 0.01, 0.2), 1.5 / disparity)
+    positions = positions @ grid.T
     if rng.random() < 0.35:
         positions = positions + normal(rng, positions.shape) * log_uniform(rng, 0.01, 0.15) / max(disparity, 2)
-    return positions
+    if rng.random() < 0.2:  # a gantry, whose rows each share an error, and so do its columns
+        waves = torch.sin(positions * rng.uniform(2, 12) + 9 * normal(rng, (2,)))
+        positions = positions + waves * log_uniform(rng, 0.03, 0.3) / max(disparity, 2)
+    return positions, grid
 
 
 def _exposed(rng: Generator, views: Tensor, positions: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
@@ -17,6 +18,17 @@ def grain(rng: Generator, shape: Sequence[int]) -> Tensor:
         for axis in (-1, -2):
             noise = (noise + smear * (noise.roll(1, axis) + noise.roll(-1, axis))) / (1 + 2 * smear**2) ** 0.5
     return noise
+
+
+def shared_noise(rng: Generator, positions: Tensor) -> Tensor:
+    """(K, K): how alike the noise is in views at (K, 2) positions.
+
+    Behind lenslets, neighbouring views are neighbouring pixels, which resampling and demosaicing mix. The views of a
+    row also share the sensor's rows.
+    """
+    along_axes = torch.exp(-(((positions[:, None] - positions) / log_uniform(rng, 0.2, 0.8)) ** 2))
+    alike = torch.lerp(along_axes.prod(2), along_axes.mean(2), 0.6 * rng.random() ** 3)
+    return torch.lerp(torch.eye(len(positions)), alike, rng.uniform(0.5, 0.99))
 
 
 def edge_spread(rng: Generator, views: Tensor) -> Tensor:

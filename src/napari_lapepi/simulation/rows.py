@@ -28,7 +28,7 @@ def camera_row(
     exposure = 1 + normal(rng, (len(positions), 1, 1)) * log_uniform(rng, 0.001, 0.01)
     if rng.random() < 0.3:
         views = views * exposure
-    return views, parallax
+    return views, parallax[:, :2]
 
 
 def microscope_row(

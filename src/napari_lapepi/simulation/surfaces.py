@@ -28,6 +28,8 @@ class Surface:
     """(Y, X) in the pixels of a view: relative change of brightness for a step of U."""
     bend: float = 0.0
     """Curvature of its epipolar lines, as in a curved mirror: it moves as if U were u + bend × u²."""
+    astigmatism: Tensor | float = 0.0
+    """(Y, X) in the pixels of a view: how much further it moves for a step of V than for one of U, as behind glass."""
 
 
 def render(
@@ -36,7 +38,7 @@ def render(
     """Photograph surfaces, listed back to front, from (K, 2) positions (v, u).
 
     Returns the (K, Y, X) views, through a Gaussian of `blur` half-pixels and an unsharp mask, and the
-    (K, 2, Y, X) parallax of the nearest opaque surface in each, NaN where there is none.
+    (K, 3, Y, X) parallax and astigmatism of the nearest opaque surface in each, NaN where there is none.
     """
     count = len(positions)
     v, u = positions.T[..., None, None]
@@ -44,27 +46,29 @@ def render(
     y, x = ((torch.arange(n) * 2 + 1) / n - 1 for n in shape)
     fine_y, fine_x = ((torch.arange(n) * 2 + 1) / n - 1 for n in fine)
 
-    def shift(parallax: Tensor, bend: float) -> Tensor:  # (K, 2, Y, X), in units of half the view
+    def shift(parallax: Tensor, surface: Surface) -> Tensor:  # (K, 2, Y, X), in units of half the view
         along, across = parallax.unbind(1)
-        bent = u + bend * u**2
-        return torch.stack([(bent * along + v * across) * 2 / shape[1], (v * along + u * across) * 2 / shape[0]], 1)
+        sideways = (u + surface.bend * u**2) * along + v * across
+        upwards = v * (along + surface.astigmatism) + u * across
+        return torch.stack([sideways * 2 / shape[1], upwards * 2 / shape[0]], 1)
 
     def sample(maps: Tensor, offset: Tensor, y: Tensor, x: Tensor) -> Tensor:
         grid = (offset + torch.stack(torch.meshgrid(x, y, indexing="xy"))).permute(0, 2, 3, 1)
         return F.grid_sample(maps.expand(count, -1, -1, -1), grid, padding_mode="reflection", align_corners=False)
 
     views = torch.zeros(count, *fine)
-    nearest = torch.full((count, 2, *shape), torch.nan)
+    nearest = torch.full((count, 3, *shape), torch.nan)
     for surface in surfaces:
         parallax = F.interpolate(surface.parallax[None], shape, mode="bilinear")
         # Follow the ray back to the point that it meets.
-        parallax = sample(surface.parallax, shift(parallax, surface.bend), y, x)
-        offset = F.interpolate(shift(parallax, surface.bend), fine, mode="bilinear")
+        parallax = sample(surface.parallax, shift(parallax, surface), y, x)
+        offset = F.interpolate(shift(parallax, surface), fine, mode="bilinear")
         radiance, opacity = sample(torch.stack([surface.radiance, surface.opacity]), offset, fine_y, fine_x).unbind(1)
         if surface.sheen is not None:
             radiance = radiance * F.interpolate(torch.exp(surface.sheen * u)[None], fine, mode="bilinear")[0]
         views = views * (1 - opacity) + radiance
-        nearest = torch.where(opacity[:, None, ::SUPERSAMPLING, ::SUPERSAMPLING] > 0.5, parallax, nearest)
+        motion = torch.cat([parallax, torch.zeros_like(parallax[:, :1]) + surface.astigmatism], 1)
+        nearest = torch.where(opacity[:, None, ::SUPERSAMPLING, ::SUPERSAMPLING] > 0.5, motion, nearest)
 
     # A narrow blur is centred on one fine pixel, so that it aliases as a point-sampled picture does.
     distance = torch.arange(8) - (3.5 if blur > 0.7 else 3)
@@ -104,10 +108,11 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
         parallax[0] += relief(spread / 2) * refracting
         sheen = relief(0.25) + rng.normal(0, 0.04) if rng.random() < 0.3 else None
         bend = rng.normal(0, 0.04) * refracting
+        habits = (parallax, sheen, bend, relief(min(disparity, 8)) * refracting)
         if translucent:
-            surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), parallax, sheen, bend))
+            surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), *habits))
             continue
-        surfaces.append(Surface(paint() * coverage, coverage, parallax, sheen, bend))
+        surfaces.append(Surface(paint() * coverage, coverage, *habits))
         if rng.random() < 0.15:  # a reflection, which moves otherwise than the surface that shows it
             glint = texture(rng, fine, pictures) ** 3 * coverage * log_uniform(rng, 0.05, 0.5)
             slip = torch.stack([relief(2) + rng.normal(0, 1 + spread / 8), relief(1)])

@@ -19,7 +19,7 @@ from ..views.evaluation import Protocol, evaluate
 from ..views.lapflow import LapFlow, Scene
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout
 from ..views.lapflow.reach import levels_for
-from .examples import Example, Recording, measured_example
+from .examples import Example, Recording, measured_example, mirrored
 from .lapflow import optimizer_for, starting_network
 from .loop import Stage, descend, run
 from .losses import batch_loss
@@ -134,6 +134,6 @@ def _stage(network: LapFlow, recordings: list[Recording], steps: int) -> Stage:
         slots = BLENDED_IN_A_ROW if Layout(recording.positions).is_row else BLENDED_IN_A_PLANE
         examples = [measured_example(rng, recording, (height, width), _WIDEST_GAP, slots) for _ in range(_BATCH)]
         batch = Example(*(torch.stack(parts).to(device) for parts in zip(*examples, strict=True)))
-        return descend(optimizer, batch_loss(network, batch, levels[chosen], refine=True))
+        return descend(optimizer, batch_loss(network, mirrored(rng, batch), levels[chosen], refine=True))
 
     return Stage("adaptation", steps, step, [optimizer])

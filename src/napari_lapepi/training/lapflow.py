@@ -1,5 +1,6 @@
 """Training LapFlow's scene network: which examples it sees, and the steps that learn from them."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,24 +28,30 @@ from ..views.lapflow import LapFlow
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW
 from ..views.settings import is_row_network
 from .corpus import Corpus, load_corpus
-from .examples import Example, Recording, measured_example, simulated_example
+from .examples import Camera, Example, Recording, measured_example, mirrored, simulated_example, superposed
 from .gradients import Gradients
 from .loop import Stage, seeded, train
 from .losses import batch_loss
 from .optimizer import Soap
 from .options import STEPS, TrainingOptions
 
-_LEARNING_RATE = 2e-3
-_USES = 12
+_LEARNING_RATE = 1.5e-3
+_USES = 8
 """An example is learnt from up to this often, on average, since simulating one is slow."""
-_POOL = 64
+_POOL = 256
 """Each lesson draws from the examples of this many batches."""
-_GPU_BATCH = 12
+_FILLING = 100
+"""For this many steps, while the pools are nearly empty, each step gets a new example."""
+_GPU_BATCH = 8
 """A GPU takes this many times a CPU's batch."""
 _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
-_NOISE: dict[Instrument, float] = {lenslets: 0.045, cells: 0.06, cameras: 0.015, clutter: 0.015}
-"""The worst camera's noise at white."""
+_CAMERAS: dict[Instrument, Camera] = {
+    lenslets: Camera(worst=0.04, shared=0.75),
+    cells: Camera(worst=0.06, shared=0.1),
+    cameras: Camera(worst=0.012, shared=0.2),
+    clutter: Camera(worst=0.012, shared=0.1),
+}
 
 
 @dataclass(frozen=True)
@@ -64,16 +71,16 @@ class Lesson:
     refine: bool = False
 
 
-_MICROSCOPES = Lesson((48, 48), 4, 4, {lenslets: 0.85, cells: 0.15}, (0.6, 10))
-_SMALL = Lesson((39, 26), 4, 4, {lenslets: 1}, (0.5, 7), real=0.5)
-_ARRAYS = Lesson((56, 56), 3, 4, {cameras: 0.7, clutter: 0.2, cells: 0.1}, (1.5, 16))
-_REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), refine=True)
-_WIDE_ARRAYS = Lesson((96, 96), 1, 5, {cameras: 0.75, cells: 0.25}, (5, 28))
-_ROWS = Lesson((32, 96), 2, 4, {cameras: 0.4, clutter: 0.45, lenslets: 0.15}, (1.5, 18), 0.15, row=True, refine=True)
-_WIDE_ROWS = Lesson((32, 224), 1, 6, {cameras: 0.55, clutter: 0.35, cells: 0.1}, (8, 60), 0.1, row=True, refine=True)
+_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.87, cells: 0.13}, (0.8, 10), real=0.05)
+_SMALL = Lesson((37, 30), 10, 4, {lenslets: 1}, (0.5, 7), real=0.3)
+_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.72, clutter: 0.25, cells: 0.03}, (2, 16))
+_WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (5, 28))
+_REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), real=0.05, refine=True)
+_ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.12, row=True, refine=True)
+_WIDE_ROWS = Lesson((32, 192), 2, 6, {cameras: 0.5, clutter: 0.45, cells: 0.05}, (8, 56), 0.1, row=True, refine=True)
 _TIMETABLE = (
-    *(_MICROSCOPES, _ARRAYS, _SMALL, _ROWS, _MICROSCOPES, _WIDE_ARRAYS),
-    *(_ARRAYS, _SMALL, _REFINED, _MICROSCOPES, _ARRAYS, _WIDE_ROWS),
+    *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _WIDE_ARRAYS, _ARRAYS, _REFINED),
+    *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _ARRAYS, _SMALL, _WIDE_ROWS),
 )
 """The steps go through these lessons in turn."""
 
@@ -100,10 +107,7 @@ def starting_network(header: weights.Header) -> LapFlow:
             f"{header.path.name} holds LapFlow's row network, which runs but cannot be trained further: "
             "start from the shipped weights."
         )
-    with seeded(0):
-        network = LapFlow(**header.config)
-    weights.load_into(network, header.path)
-    return network
+    return LapFlow.load(header)
 
 
 def optimizer_for(network: LapFlow, rate: float) -> Soap:
@@ -131,13 +135,13 @@ def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:
         nonlocal supply
         if supply is None:  # only now is it known where a run resumes
             ahead = 8 if workers else None
-            examples = _Examples(corpus, scale, seed)
+            examples = _Examples(corpus, scale, seed, index)
             options: dict[str, Any] = {"sampler": range(index, steps), "num_workers": workers, "prefetch_factor": ahead}
             supply = iter(DataLoader(examples, None, collate_fn=list, generator=torch.Generator(), **options))
         lesson = _TIMETABLE[index % len(_TIMETABLE)]
         pool = pools[id(lesson)]
         pool.add(next(supply))
-        result = gradients[id(lesson)](pool.draw(rng, scale * lesson.batch))
+        result = gradients[id(lesson)](mirrored(rng, pool.draw(rng, scale * lesson.batch)))
         optimizer.step()
         return result.item()
 
@@ -147,7 +151,8 @@ def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:
 class _Examples(Dataset):
     """The new examples of each step, stacked."""
 
-    def __init__(self, corpus: Corpus, scale: int, seed: int) -> None:
+    def __init__(self, corpus: Corpus, scale: int, seed: int, first: int) -> None:
+        self._first = first
         self._pictures = corpus.pictures
         self._sweeps = [_measured(sweep[None].numpy()) for sweep in corpus.sweeps]
         self._microscopes = [_measured(views) for views in corpus.mosaics]
@@ -157,7 +162,8 @@ class _Examples(Dataset):
     def __getitem__(self, index: int) -> list[NDArray]:
         rng = np.random.default_rng([self._seed, 1, index])
         lesson = _TIMETABLE[index % len(_TIMETABLE)]
-        count = -(-self._scale * lesson.batch // _USES)
+        wanted = self._scale * lesson.batch / _USES
+        count = math.ceil(wanted) if index < self._first + _FILLING else int(wanted + rng.random())
         return [np.stack(parts) for parts in zip(*(self._example(rng, lesson) for _ in range(count)), strict=True)]
 
     def _example(self, rng: Generator, lesson: Lesson) -> Example:
@@ -165,6 +171,8 @@ class _Examples(Dataset):
         recordings = self._sweeps if lesson.row else self._microscopes
         if recordings and rng.random() < lesson.real:
             recording, disparity = recordings[rng.integers(len(recordings))]
+            if not lesson.row:
+                recording = superposed(rng, recording, lesson.shape)
             return measured_example(rng, recording, lesson.shape, 2**lesson.levels / max(disparity, 0.1), slots)
         instrument = list(lesson.instruments)[rng.choice(len(lesson.instruments), p=list(lesson.instruments.values()))]
         layout = random_row(rng) if lesson.row else random_plane(rng)
@@ -172,7 +180,7 @@ class _Examples(Dataset):
         if instrument is lenslets and disparity > _DEEPEST:
             disparity = log_uniform(rng, 1, _DEEPEST)
         return simulated_example(
-            rng, instrument, layout, lesson.shape, disparity, _NOISE[instrument], self._pictures, slots
+            rng, instrument, layout, lesson.shape, disparity, _CAMERAS[instrument], self._pictures, slots
         )
 
 
@@ -193,6 +201,8 @@ class _Pool:
         self._added = 0
 
     def add(self, examples: Sequence[NDArray]) -> None:
+        if not examples:
+            return
         parts = [torch.from_numpy(part).to(self._device) for part in examples]
         if not self._parts:
             self._parts = [part.new_empty(self._size, *part.shape[1:]) for part in parts]
@@ -201,6 +211,6 @@ class _Pool:
             kept[places] = part
         self._added += len(places)
 
-    def draw(self, rng: Generator, count: int) -> list[Tensor]:
+    def draw(self, rng: Generator, count: int) -> Example:
         chosen = torch.from_numpy(rng.integers(min(self._added, self._size), size=count)).to(self._device)
-        return [kept[chosen] for kept in self._parts]
+        return Example(*(kept[chosen] for kept in self._parts))

@@ -82,7 +82,9 @@ def _load_network(path: Path, modified: int, device: torch.device) -> Any:
             network = FastLapEPI(network)
             if device.type == "cuda":  # its layers see only normalized differences, never the camera's counts
                 network.half()
-        else:
-            network = (RowNetwork if is_row_network(header) else LapFlow)(**header.config)
+        elif is_row_network(header):
+            network = RowNetwork(**header.config)
             weights.load_into(network, path)
+        else:
+            network = LapFlow.load(header)
     return network.to(device, memory_format=torch.channels_last).requires_grad_(False)

@@ -1,6 +1,7 @@
 """Trained weights: safetensors files that carry their network's configuration."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,7 @@ from ..core.files import PathLike, check_version, replacing
 if TYPE_CHECKING:
     from torch import nn
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 ROW_WEIGHTS = Path(__file__).with_name("lapflow-rows.safetensors")
 """The shipped weights of the network that LapFlow uses on even grids and rows."""
 _KEY = "napari-lapepi"
@@ -42,12 +43,13 @@ def read_header(model: str | None, path: PathLike | None = None) -> Header:
     return Header(path, notes["model"], notes["config"], notes["format_version"])
 
 
-def load_into(network: "nn.Module", path: Path) -> None:
+def load_into(network: "nn.Module", path: Path, migrate: Callable[[dict], dict] = dict) -> None:
+    """Put a file's tensors into a network, after `migrate` has brought them to today's format."""
     from safetensors.torch import load_file
 
     try:
-        network.load_state_dict(load_file(path))
-    except RuntimeError as error:
+        network.load_state_dict(migrate(load_file(path)))
+    except (RuntimeError, KeyError) as error:
         raise LapepiError(f"The weights in {path} do not fit their network: train them again.") from error
 
 

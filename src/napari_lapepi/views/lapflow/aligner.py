@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .evidence import Evidence, Neighbours, Pupil, gather_evidence
+from .evidence import SIDES, Evidence, Neighbours, Pupil, gather_evidence
 from .geometry import LAYERS, Geometry
 from .images import Window, all_blocks, enlarge, in_strips, padded, to_blocks
 from .layers import CONTEXT, Hourglass, Pointwise, mix_in, mix_out, squash
@@ -16,8 +16,8 @@ _SWEEP = (0, -3, -2, -1, 1, 2, 3)
 CANDIDATES = len(_SWEEP) + 3
 _MOST_SUPPORT = 6.0
 """Bounds the logarithm of a layer's weight."""
-_PIXEL_FEATURES = 3 * CANDIDATES + 1
-_BLOCK_FEATURES = 15
+_PIXEL_FEATURES = SIDES * CANDIDATES + 1
+_BLOCK_FEATURES = 19
 
 
 class Alignment(NamedTuple):
@@ -50,7 +50,7 @@ class Aligner(nn.Module):
         self.embedding = nn.Parameter(torch.randn(features, width) / features**0.5)
         self.memory = Pointwise(width, width)
         self.body = Hourglass(width, depth=1)
-        self.outputs = [LAYERS * CANDIDATES * phases, LAYERS * phases, LAYERS, 1, 4]
+        self.outputs = [LAYERS * CANDIDATES * phases, LAYERS * phases, LAYERS, 1, 4, 4, 4, LAYERS * SIDES]
         self.head = nn.Parameter(torch.zeros(sum(self.outputs), width + 1))
 
     def first_guess(self, view: Tensor, disparity: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -96,7 +96,7 @@ class Aligner(nn.Module):
                 evidence = gather_evidence(
                     window, blocks, reference, floor, neighbours, pupil, candidates, skew, self.phases
                 )
-            state = self.body(mix_in([evidence.features], [self.embedding]).add_(memory), context)
+            state = self.body(mix_in(evidence.features, self.embedding).add_(memory), context)
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, state, candidates, votes]
 
@@ -104,12 +104,17 @@ class Aligner(nn.Module):
         return Alignment(Geometry(disparity, support, skew), *rest)
 
     def _decide(self, state: Tensor, evidence: Evidence, candidates: Tensor, skew: Tensor) -> tuple[Geometry, Tensor]:
-        scores, nudges, support, trust, skew_trust = mix_out(state, self.head).split(self.outputs, 1)
-        scores = scores.unflatten(1, (LAYERS, CANDIDATES, self.phases)) + evidence.prior[:, None]
+        outputs = mix_out(state, self.head).split(self.outputs, 1)
+        scores, nudges, support, trust, skew_trust, skew_doubt, skew_nudges, sides = outputs
+        scores = scores.unflatten(1, (LAYERS, CANDIDATES, self.phases)) - 2 * evidence.costs[:, :1]
+        # The network also chooses which side's neighbours to believe, as beside an edge that hides a point from some.
+        for side, costs in zip(sides.chunk(SIDES, 1), evidence.costs.unbind(1), strict=True):
+            scores.addcmul_(side[:, :, None, None], costs[:, None])
         votes = scores.softmax(2)
         disparity = (votes * candidates[:, None, :, None]).sum(2) + nudges.unflatten(1, (LAYERS, self.phases)) / 2
         # The gradient step was taken from the first candidate, and holds only as far as that one wins.
         disparity = disparity + votes[:, :, 0] * (evidence.step * 2 * trust.sigmoid())[:, None]
-        skew = skew + evidence.skew_step * (2 * (skew_trust - 2).sigmoid()).unflatten(1, (2, 2))
+        skew = skew * (1 - squash(skew_doubt)).view_as(skew) + skew_nudges.view_as(skew) / 8
+        skew = skew + evidence.skew_step * (2 * (skew_trust - 2).sigmoid()).view_as(skew)
         support = _MOST_SUPPORT * squash(support / 2)
         return Geometry(disparity, support, skew), votes[:, 0]

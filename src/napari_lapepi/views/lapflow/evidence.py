@@ -9,6 +9,9 @@ from .geometry import shifts
 from .images import PHASES, TINY, Window, blur, prominence
 from .layers import squash
 
+SIDES = 3
+"""Ways to weigh a view's neighbours: see `Pupil.sides`."""
+
 _DAMPING = 0.3
 """Keeps a gradient step small where the slopes are weak beside the contrast."""
 
@@ -28,7 +31,7 @@ class Pupil(NamedTuple):
     """Where the neighbours lie, in a form that is the same for any number and order of them."""
 
     sides: Tensor
-    """(N, 3, M): weights for their mean, for right against left, and for below against above."""
+    """(N, SIDES, M): weights for their mean, for right against left, and for below against above."""
     levers: Tensor
     """(N, M, 2): their offsets, weighted."""
     spread: Tensor
@@ -56,8 +59,8 @@ class Evidence(NamedTuple):
 
     features: Tensor
     """(N, feature, h, w), which depend on neither the gain nor the black level."""
-    prior: Tensor
-    """(N, candidate, 1 or phase, h, w): the candidates' scores by their mismatch alone."""
+    costs: Tensor
+    """(N, side, candidate, 1 or phase, h, w): the candidates' mismatch, weighed by `Pupil.sides`."""
     step: Tensor
     """(N, 1, h, w): the change of the first candidate that the image gradients ask for."""
     skew_step: Tensor
@@ -105,8 +108,9 @@ def gather_evidence(
         2 * squash(slopes.abs().mean(2) / contrast) - 1,
         (pupil.sides @ (seen[:, :, 0] - 1).flatten(2)).unflatten(2, first.shape[2:]),
         prominence(contrast),
+        2 * squash(2 * skew.flatten(1, 2)),
     ]
-    return Evidence(torch.cat(features, 1), -2 * costs[:, 0].transpose(1, 2), step, skew_step)
+    return Evidence(torch.cat(features, 1), costs.transpose(2, 3), step, skew_step)
 
 
 def _gradient_steps(slopes: Tensor, residuals: Tensor, pupil: Pupil) -> tuple[Tensor, Tensor]:

@@ -53,29 +53,18 @@ def project(sources: Geometry, offsets: Tensor, shares: Tensor) -> Geometry:
     loads = torch.stack([weight, weight * disparity], 2)  # (N, layer, 2, M, h, w)
 
     steps = offsets.movedim(-1, 0).contiguous()[:, :, None, :, None, None]
-    places = (steps / 2 * disparity.detach()).add_(block_places(disparity)[:, None, None, None] + 1)
-    total, moment = torch.add(_splat(loads, places), loads.sum(3), alpha=_STAYING).unbind(2)
+    places = (steps / 2 * disparity.detach()).add_(block_places(disparity)[:, None, None, None])
+    total, moment = torch.add(_gather_at(places, loads), loads.sum(3), alpha=_STAYING).unbind(2)
     skew = (sources.skew.view(count, views, -1) * shares[..., None]).sum(1)
     return Geometry((moment / total)[:, :, None], total.log(), skew.view(count, 2, 2, height, width))
 
 
-def _splat(loads: Tensor, places: Tensor) -> Tensor:
-    """Add up (N, L, C, M, h, w) loads at their (2, N, L, M, h, w) places, each shared between four blocks.
-
-    The places count from a margin of one block, which catches all that leaves the view.
-    """
+def _gather_at(places: Tensor, loads: Tensor) -> Tensor:
+    """Add up (N, L, C, M, h, w) loads in the blocks that are nearest to their (2, N, L, M, h, w) places."""
     height, width = loads.shape[-2:]
-    stride = width + 3
-    x = places[0].clamp_(0, width + 1).flatten(2)
-    y = places[1].clamp_(0, height + 1).flatten(2)
-    loads = loads.flatten(3)
-    index = torch.add(x.int(), y.int(), alpha=stride).long()[:, :, None].expand_as(loads)
-    right = x.frac_()[:, :, None]
-    below = loads * y.frac_()[:, :, None]
-
-    canvas = loads.new_zeros(*loads.shape[:3], (height + 3) * stride)
-    for start, row in ((0, loads - below), (stride, below)):
-        to_the_right = row * right
-        canvas[..., start:].scatter_add_(-1, index, row - to_the_right)
-        canvas[..., start + 1 :].scatter_add_(-1, index, to_the_right)
-    return canvas.unflatten(-1, (height + 3, stride))[..., 1:-2, 1:-2]
+    # A margin of one block catches all that leaves the view.
+    x = places[0].add_(1.5).clamp_(0, width + 1).int()
+    y = places[1].add_(1.5).clamp_(0, height + 1).int()
+    index = x.add_(y, alpha=width + 2).long().flatten(2)[:, :, None].expand(-1, -1, loads.shape[2], -1)
+    canvas = loads.new_zeros(*loads.shape[:3], (height + 2) * (width + 2)).scatter_add_(-1, index, loads.flatten(3))
+    return canvas.unflatten(-1, (height + 2, width + 2))[..., 1:-1, 1:-1]

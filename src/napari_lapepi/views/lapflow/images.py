@@ -87,6 +87,16 @@ def oversample(images: Tensor) -> Tensor:
     return result
 
 
+def weighted_sum(views: Tensor, weights: Tensor) -> Tensor:
+    """The sum over the K of (N, K, phase, h, w) views times their (N, K, 1 or phase, h, w) weights."""
+    if not views.is_cpu or torch.is_grad_enabled():
+        return (views * weights).sum(1)
+    total = torch.zeros_like(views[:, 0])
+    for view, weight in zip(views.unbind(1), weights.unbind(1), strict=True):  # no large array, to stay in the cache
+        total.addcmul_(view, weight)
+    return total
+
+
 def to_blocks(images: Tensor) -> Tensor:
     """Turn (..., Y, X) images into (..., phase, h, w). Odd lengths round up."""
     height, width = images.shape[-2:]

@@ -1,7 +1,5 @@
 """The layers of which LapFlow's networks are made. A network's state is (N, width, h, w), stored channels last."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,20 +10,17 @@ CONTEXT = 48
 """How many numbers tell a network where the views lie."""
 
 
-def mix_in(planes: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
-    """Mix sets of (N, C, h, w) planes into one state, each by its (C, width) or (N, C, width) weights."""
-    count, _, height, width = planes[0].shape
-    state = planes[0].flatten(2).mT @ weights[0].expand(count, -1, -1)  # which also puts the channels last
-    for more, weight in zip(planes[1:], weights[1:], strict=True):
-        state.baddbmm_(more.flatten(2).mT, weight.expand(count, -1, -1))
-    return state.unflatten(1, (height, width)).permute(0, 3, 1, 2)
+def mix_in(planes: Tensor, weight: Tensor) -> Tensor:
+    """Mix (N, C, h, w) planes into a state by (C, width) or (N, C, width) weights."""
+    state = torch.bmm(planes.flatten(2).mT, weight.expand(len(planes), -1, -1))  # which also puts the channels last
+    return state.unflatten(1, planes.shape[2:]).permute(0, 3, 1, 2)
 
 
 def mix_out(state: Tensor, weight: Tensor) -> Tensor:
     """Mix a state into (N, C, h, w) planes by (C, width + 1) or (N, C, width + 1) weights. The last are biases."""
     weight = weight.expand(len(state), -1, -1)
     blocks = state.permute(0, 2, 3, 1).flatten(1, 2).mT
-    return torch.bmm(weight[..., :-1], blocks).add_(weight[..., -1:]).unflatten(2, state.shape[2:])
+    return torch.bmm(weight[..., :-1], blocks).float().add_(weight[..., -1:]).unflatten(2, state.shape[2:])
 
 
 def squash(values: Tensor) -> Tensor:

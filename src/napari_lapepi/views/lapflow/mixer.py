@@ -12,10 +12,12 @@ from .images import PHASES
 from .layers import CONTEXT
 from .sources import Sources
 
+VIEW_FEATURES = 5
+"""For each view: whether it sees a block, and where between two pixels it was sampled, by two numbers for each axis."""
+OWN_FEATURES = 6 + 2 * PHASES
+"""For the new view: its geometry, its contrast, and how badly each layer aligns each pixel."""
+
 _PLACE_FEATURES = 16
-_GEOMETRY_FEATURES = 6
-_ALIASING_FEATURES = 4
-"""Where between two pixels a near view was sampled: two numbers for each axis."""
 _BEND = 10
 """Brings the bends to the size of the other inputs."""
 _GAIN_DAMPING = 24
@@ -24,36 +26,33 @@ _DIRECT_DAMPING = 16
 
 
 class Mixes(NamedTuple):
-    """Weights for N new views. The lists have an entry for each kind of `Differences`."""
+    """Weights for N new views. Their rows are in the order of the blender's differences and features."""
 
     context: Tensor
     """(N, CONTEXT): the layout, for the layers between."""
-    of_differences: list[Tensor]
-    """Each (N, view × phase, width)."""
+    of_differences: Tensor
+    """(N, difference × phase, width)."""
     of_features: Tensor
     """(N, feature, width)."""
-    gains: list[Tensor]
-    """Each (N, view × (1 or phase), width + 1)."""
-    direct: Tensor
-    """(N, phase, width + 1)."""
+    outputs: Tensor
+    """(N, (difference + 1) × phase, width + 1): for the gain of each difference, and for the network's own term."""
 
 
 class Mixer(nn.Module):
-    """Makes the `Mixes` for a blender of this width. One that `redrafts` also has a draft, and looks closer."""
+    """Makes the `Mixes` for a blender of this width. One that `redrafts` has a draft as its last difference."""
 
     def __init__(self, width: int, redrafts: bool) -> None:
         super().__init__()
         self._width = width
-        self._aliasing = _ALIASING_FEATURES if redrafts else 0
         own = 2 * PHASES if redrafts else PHASES
         self.place = nn.Sequential(nn.Linear(_PLACE_FEATURES, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT))
         self.context = nn.Sequential(nn.Linear(CONTEXT, CONTEXT), nn.Tanh())
         self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT - 1), nn.SiLU())
-        self.embed_views = nn.Linear(CONTEXT, (1 + PHASES) * width)
-        self.embed_near = nn.Linear(CONTEXT, (self._aliasing + 2 * PHASES) * width)
-        self.embed_own = nn.Linear(CONTEXT, (_GEOMETRY_FEATURES + own) * width)
-        self.weigh_views = nn.Linear(CONTEXT, (PHASES if redrafts else 1) * (width + 1))
-        self.weigh_near = nn.Linear(CONTEXT, 2 * PHASES * (width + 1))
+        self.embed_views = nn.Linear(2 * CONTEXT + 1, (VIEW_FEATURES + 2 * PHASES) * width)
+        self.embed_near = nn.Linear(CONTEXT, PHASES * width)
+        self.embed_own = nn.Linear(CONTEXT, (OWN_FEATURES + own) * width)
+        self.weigh_views = nn.Linear(2 * CONTEXT + 1, 2 * PHASES * (width + 1))
+        self.weigh_near = nn.Linear(CONTEXT, PHASES * (width + 1))
         self.weigh_own = nn.Linear(CONTEXT, (PHASES + own) * (width + 1))
         for layer in (self.weigh_views, self.weigh_near, self.weigh_own):
             nn.init.zeros_(layer.weight)
@@ -62,32 +61,35 @@ class Mixer(nn.Module):
             if redrafts:  # training starts from the draft
                 self.weigh_own.bias.view(-1, width + 1)[-PHASES:, -1] = _GAIN_DAMPING
             else:  # or from the cross-fade, a little bent
-                self.weigh_views.weight[-1, -1] = 0.4 * _GAIN_DAMPING / _BEND
+                of_bends = self.weigh_views.weight[:, CONTEXT - 1].view(-1, width + 1)
+                of_bends[:PHASES, -1] = 0.4 * _GAIN_DAMPING / _BEND
 
     def forward(self, sources: Sources) -> Mixes:
         context, roles = self._roles(sources)
-        near_roles = roles.gather(1, sources.near.flatten(0, 1)[..., None].expand(-1, -1, CONTEXT))
+        near = sources.near.flatten(0, 1)[..., None]
+        near_roles = roles.gather(1, near.expand(-1, -1, CONTEXT))
+        is_near = torch.zeros_like(roles[..., :1]).scatter_(1, near, 1)
+        roles = torch.cat([roles, roles * is_near, is_near], 2)
         present = sources.all_present()[..., None]
         near_present = sources.near_present()[..., None]
 
-        # Each is (N, view, row, width), and has rows for the features before those for the differences.
-        views = (self.embed_views(roles) * present).unflatten(2, (-1, self._width))
-        near = (self.embed_near(near_roles) * near_present).unflatten(2, (-1, self._width))
-        own = self.embed_own(context[:, None]).unflatten(2, (-1, self._width))
-        of_features = [views[:, :, :1], near[:, :, : self._aliasing], own[:, :, :_GEOMETRY_FEATURES]]
-        of_differences = [views[:, :, 1:], *near[:, :, self._aliasing :].chunk(2, 2), own[:, :, _GEOMETRY_FEATURES:]]
-
-        views = (self.weigh_views(roles) * present).unflatten(2, (-1, self._width + 1))
-        near = (self.weigh_near(near_roles) * near_present).unflatten(2, (-1, self._width + 1))
-        own = self.weigh_own(context[:, None]).unflatten(2, (-1, self._width + 1))
-        gains = [views, *near.chunk(2, 2), own[:, :, PHASES:]]
-        return Mixes(
-            context,
-            [part.flatten(1, 2) for part in of_differences],
-            torch.cat([part.flatten(1, 2) for part in of_features], 1) / 2,
-            [part.flatten(1, 2) / _GAIN_DAMPING for part in gains],
-            own[:, 0, :PHASES] / _DIRECT_DAMPING,
+        # Each of these is (N, view, row, width).
+        view_features, first, unaligned = self._rows(self.embed_views(roles) * present).split(
+            [VIEW_FEATURES, PHASES, PHASES], 2
         )
+        second = self._rows(self.embed_near(near_roles) * near_present)
+        own_features, own = self._rows(self.embed_own(context[:, None])).tensor_split([OWN_FEATURES], 2)
+        of_differences = _joined(first, unaligned, second, own)
+        of_features = _joined(view_features, own_features) / 2
+
+        first, unaligned = self._rows(self.weigh_views(roles) * present, biases=1).chunk(2, 2)
+        second = self._rows(self.weigh_near(near_roles) * near_present, biases=1)
+        direct, own = self._rows(self.weigh_own(context[:, None]), biases=1).tensor_split([PHASES], 2)
+        outputs = _joined(first, unaligned, second, own, direct * (_GAIN_DAMPING / _DIRECT_DAMPING)) / _GAIN_DAMPING
+        return Mixes(context, of_differences, of_features, outputs)
+
+    def _rows(self, weights: Tensor, biases: int = 0) -> Tensor:
+        return weights.unflatten(2, (-1, self._width + biases))
 
     def _roles(self, sources: Sources) -> tuple[Tensor, Tensor]:
         """Codes for the (N, CONTEXT) layout around each new view, and for (N, K, CONTEXT) each view's place in it."""
@@ -104,3 +106,8 @@ class Mixer(nn.Module):
         context = self.context((places * sources.all_present()[..., None] * (1 + shares)).sum(1) / 4)
         roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))
         return context, torch.cat([roles, bends], 2)
+
+
+def _joined(*parts: Tensor) -> Tensor:
+    """The rows of all views of (N, view, row, width) parts, one after the other."""
+    return torch.cat([part.flatten(1, 2) for part in parts], 1)

@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from ...weights import Header, load_into
 from .aligner import Aligner, Alignment, candidates_of
 from .blender import Blend, Blender
 from .evidence import Neighbours
 from .geometry import Geometry
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
+from .migration import from_format_3
 from .sources import Sources
 
 
@@ -18,16 +20,33 @@ class LapFlow(nn.Module):
     ----------
     aligner_width, blender_width, refiner_width
         The channels of the networks that analyse, draft and refine.
+    squashes
+        Whether the last two see large differences squashed. Weights of format 3 were trained without that.
     """
 
-    def __init__(self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 48) -> None:
+    def __init__(
+        self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 48, squashes: bool = True
+    ) -> None:
         super().__init__()
-        self.config = {"aligner_width": aligner_width, "blender_width": blender_width, "refiner_width": refiner_width}
+        self.config = {
+            "aligner_width": aligner_width,
+            "blender_width": blender_width,
+            "refiner_width": refiner_width,
+            "squashes": squashes,
+        }
         self.aligner = Aligner(aligner_width, phases=1)
-        self.blender = Blender(blender_width, depth=1, redrafts=False)
+        self.blender = Blender(blender_width, depth=1, redrafts=False, squashes=squashes)
         self.realigner = Aligner(aligner_width, phases=PHASES)
-        self.refiner = Blender(refiner_width, depth=2, redrafts=True)
+        self.refiner = Blender(refiner_width, depth=2, redrafts=True, squashes=squashes)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @classmethod
+    def load(cls, header: Header) -> "LapFlow":
+        """The network in a weights file."""
+        with torch.random.fork_rng([]):  # new layers draw their first weights from the caller's random numbers
+            network = cls(**{"squashes": False} | header.config)
+        load_into(network, header.path, from_format_3 if header.version == 3 else dict)
+        return network
 
     def analyse(
         self,
