@@ -9,7 +9,7 @@ from scenes import sheet
 import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.training import adaptation, completion, lapflow
-from napari_lapepi.training.examples import TARGETS, Example, Recording, measured_example
+from napari_lapepi.training.examples import TARGETS, Example, Recording, measured_example, mirrored
 from napari_lapepi.training.gradients import Gradients
 from napari_lapepi.training.loop import seeded
 from napari_lapepi.training.losses import batch_loss
@@ -32,7 +32,7 @@ def stacked(example, device="cpu"):
 
 
 def test_the_command_trains_every_part_of_lapflow(cli, data, untrained):
-    cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 4, "--start", untrained)
+    cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 6, "--start", untrained)
     before = load_file(untrained)
     after = load_file("w.safetensors")
     for part in ("aligner.head", "blender.mixer.weigh_near.bias", "realigner.head", "refiner.mixer.weigh_near.bias"):
@@ -46,6 +46,7 @@ def test_an_example_keeps_views_and_positions_together(positions):
     ramps = np.array([(x + u) + 3 * (y + v) for v, u in positions])  # a plane at a disparity of 1
     for seed in range(5):
         example = measured_example(np.random.default_rng(seed), Recording.of(ramps, positions), (8, 8), 3, 9)
+        example = Example(*(part[0] for part in mirrored(np.random.default_rng(seed), stacked(example))))
         slopes = torch.stack([example.views[0].diff(dim=axis).mean() for axis in (1, 0)])
         moved = (example.positions - example.positions[0]) @ slopes
         brighter = (example.views - example.views[0]).mean((1, 2))

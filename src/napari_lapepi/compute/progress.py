@@ -1,6 +1,7 @@
 """The callback through which long work is followed and cancelled."""
 
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 
 Progress = Callable[[int, int], None]
 """Called with (done, total) as work goes on. Raise `Cancelled` from it to stop the work."""
@@ -16,6 +17,12 @@ def no_progress(done: int, total: int) -> None:
 def part_of(progress: Progress, index: int, parts: int) -> Progress:
     """The progress callback for one of several equal parts of a job."""
     return between(progress, index / parts, (index + 1) / parts)
+
+
+def stages(progress: Progress, *costs: float) -> list[Progress]:
+    """The progress callbacks for the stages of a job, which take time in these proportions."""
+    ends = [end / sum(costs) for end in accumulate(costs, initial=0)]
+    return [between(progress, start, stop) for start, stop in pairwise(ends)]
 
 
 def between(progress: Progress, start: float, stop: float) -> Progress:

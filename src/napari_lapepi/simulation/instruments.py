@@ -1,8 +1,8 @@
 """Random light fields as cameras and microscopes record them, from any positions, before their noise.
 
 Each function takes (K, 2) positions as (v, u), the views' shape, the largest disparity in pixels a step, and pictures
-for its textures. It returns (K, Y, X) views of at most about 1, and their true (K, 2, 2, Y, X) motion: the pixels that a
-point moves back along (y, x) for a step along (v, u). That is NaN where several points shine through each other.
+for its textures. It returns (K, Y, X) views of at most about 1, and their true (K, 2, 2, Y, X) motion: the pixels that
+a point moves back along (y, x) for a step along (v, u). That is NaN where several points shine through each other.
 """
 
 from collections.abc import Callable, Sequence

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..compute.devices import choose_device
-from ..compute.progress import Progress, between, no_progress
+from ..compute.progress import Progress, no_progress, stages
 from ..core.errors import LapepiError
 from ..core.files import PathLike
 from ..core.lightfield import LightField
@@ -27,6 +27,9 @@ _FEWEST_FRAMES = 10
 """In fewer, neither the noise nor a baseline can be measured."""
 
 _DEFAULTS = TraceSettings()
+_OVERVIEW_COST = 300
+_SEARCH_COST = 600
+"""For the progress: these stages take about as long as reading so many frames."""
 
 
 def extract_traces(
@@ -120,17 +123,19 @@ def extract_traces(
         field = replace(field, frame_interval=1 / settings.frame_rate)
     pooling = _pooling_for(field, settings.diameter)
     follower = Follower(pooling, Tracker.learn(pooling) if settings.motion else None)
-    volume = overview_volume(follower, settings, psf)
+    frames = field.length("T")
+    costs = (_OVERVIEW_COST, frames, _SEARCH_COST, 0 if lazy else frames)
+    surveying, summarizing, searching, measuring = stages(progress, *costs)
+    volume = overview_volume(follower, settings, psf, surveying)
     planes_at = np.array(volume.depths)
     given = None if own_cells is None else given_cells(own_cells, field, planes_at, settings.diameter)
 
     window = settings.baseline_window / (field.frame_interval or USUAL_INTERVAL)
-    found_at = 1.0 if lazy else 0.75
-    summaries = summarize(follower, window, between(progress, 0, found_at / 2))
+    summaries = summarize(follower, window, summarizing)
     problems = [problem_of(summaries.pop(0), c, pooling, planes_at, settings, psf) for c in range(field.length("C"))]
-    population = find_population(problems, pooling, given, settings, between(progress, found_at / 2, found_at))
+    population = find_population(problems, pooling, given, settings, searching)
     del problems  # their pictures are most of the memory
-    data = population.fluorescence(follower, lazy, between(progress, found_at, 1))
+    data = population.fluorescence(follower, lazy, measuring)
 
     drift = follower.motion()
     has_channels = "C" in field.axes

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..compute.devices import choose_device
+from ..compute.progress import Progress
 from ..core.planes import Planes
 from ..core.traces import Projections
 from ..depth.rays import rays_of
@@ -18,7 +19,7 @@ _WHITE = 99.9
 """The percentile of a projection that is shown as white."""
 
 
-def overview_volume(follower: Follower, settings: TraceSettings, psf: BeadFrames | None) -> Planes:
+def overview_volume(follower: Follower, settings: TraceSettings, psf: BeadFrames | None, progress: Progress) -> Planes:
     """Deconvolve the mean of a few frames from all over the recording, without their drift."""
     pooling = follower.pooling
     field = pooling.field
@@ -47,6 +48,7 @@ def overview_volume(follower: Follower, settings: TraceSettings, psf: BeadFrames
         psf=psf,
         contrast="fluorescence",
         device=settings.device,
+        progress=progress,
     )
 
 

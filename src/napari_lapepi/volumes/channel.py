@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..compute.devices import computing
 from ..compute.memory import fits_in_memory, shrinking
-from ..compute.progress import Progress
+from ..compute.progress import Progress, no_progress, part_of
 from ..core.errors import TooLarge
 from .evidence import Sensor
 from .exposure import Exposure
@@ -31,7 +31,15 @@ class Channel:
     `depths` and `budget` are as for `VoxelGrid`. Call `settle` before `volumes`.
     """
 
-    def __init__(self, model: Model, depths: NDArray, exposure: Exposure, device: torch.device, budget: float) -> None:
+    def __init__(
+        self,
+        model: Model,
+        depths: NDArray,
+        exposure: Exposure,
+        device: torch.device,
+        budget: float,
+        progress: Progress = no_progress,
+    ) -> None:
         self._device = device
         self._grid = VoxelGrid(model, depths, exposure.covered.shape[1:], budget)
         # Optical density adds up through the depth alone, and counts over a pixel's voxels and all the pupil too.
@@ -41,7 +49,7 @@ class Channel:
         self.residual = 0.0
         self.misfit = 0.0
 
-        spreads = _spreads(model, depths, self._grid, exposure)
+        spreads = _spreads(model, depths, self._grid, exposure, part_of(progress, 0, 2))
         resolution = np.empty((len(depths), 2))
         for zone, spread in zip(self._grid.zones, spreads, strict=True):
             resolution[zone.planes] = spread.resolution
@@ -51,10 +59,10 @@ class Channel:
         ends = np.cumsum([len(part) for part in parts]).tolist()
         with computing():
             self._sensor = Sensor(model, depths, exposure, spreads[0].shares, np.concatenate(parts), device)
-            subsets = [
-                Subset(slice(end - len(part), end), Projector(self._grid, spreads, part, device))
-                for part, end in zip(parts, ends, strict=True)
-            ]
+            subsets = []
+            for part, end in zip(parts, ends, strict=True):
+                subsets.append(Subset(slice(end - len(part), end), Projector(self._grid, spreads, part, device)))
+                progress(len(parts) + len(subsets), 2 * len(parts))
             self._solver = Solver(self._grid, subsets, self._sensor.coverage)
 
     @property
@@ -107,13 +115,18 @@ class Channel:
             return planes.mul_(estimate.evidence.scale * self._unit).cpu().numpy()
 
 
-def _spreads(model: Model, depths: NDArray, grid: VoxelGrid, exposure: Exposure) -> list[PointSpread]:
+def _spreads(
+    model: Model, depths: NDArray, grid: VoxelGrid, exposure: Exposure, progress: Progress
+) -> list[PointSpread]:
     """The point-spread function of each zone, with the views as bright as they really are."""
     if not fits_in_memory(2 * grid.matrix_bytes):  # the kernels take about as much again
         raise TooLarge(
             f"{len(depths) - 2} planes to a depth of {np.abs(depths[1:-1]).max():g} need more than the free "
             "memory: choose fewer planes or a narrower range, and check that it is in µm."
         )
-    spreads = [PointSpread.of(replace(model, voxels=zone.voxels), depths[zone.planes]) for zone in grid.zones]
+    spreads = []
+    for zone in grid.zones:
+        spreads.append(PointSpread.of(replace(model, voxels=zone.voxels), depths[zone.planes]))
+        progress(len(spreads), len(grid.zones))
     shares = spreads[-1].real_shares(exposure.brightness, exposure.trust)
     return [spread.with_shares(shares) for spread in spreads]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
-from ..compute.progress import Progress, between, no_progress
+from ..compute.progress import Progress, no_progress, stages
 from ..core.arrays import Array
 from ..core.lightfield import LightField
 from ..core.step import Step
@@ -98,9 +98,9 @@ def deconvolve(
     from .recording import Recording
 
     recording = Recording(field, layout_of(field, settings, psf, where), settings, where)
-    settled = 1 if lazy else 1 / field.length("T")
-    recording.settle(between(progress, 0, settled), preview)
-    return recording.result(lazy, between(progress, settled, 1))
+    settling, following = stages(progress, 2, 0 if lazy else field.length("T") - 1)  # in frames, with the operator
+    recording.settle(settling, preview)
+    return recording.result(lazy, following)
 
 
 DECONVOLVE = Step("deconvolve", deconvolve, DeconvolveSettings, title="Volume", label="volume", takes="measured views")

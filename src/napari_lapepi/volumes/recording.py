@@ -55,8 +55,10 @@ class Recording:
         frames = self._frames(index, range(time, time + 1))
         exposure = exposure_of(field, frames.mean(0), model.groups, self._settings.black_level, self._settings.contrast)
 
+        making = part_of(progress, 0, 2)  # the operator takes about as long as the first frame
+
         def with_budget(megabytes: int) -> Channel:
-            return Channel(model, self._layout.guarded, exposure, self._device, megabytes * 1e6)
+            return Channel(model, self._layout.guarded, exposure, self._device, megabytes * 1e6, making)
 
         channel = shrinking(with_budget, _MATRIX_MEGABYTES, self._device, smallest=_MATRIX_MEGABYTES // 8)
         self._channels.append(channel)
@@ -65,7 +67,7 @@ class Recording:
             if preview:
                 preview(self._volume(self._with_colour(volumes)[0], field.at(T=time)))
 
-        volumes = channel.settle(frames, self._settings.passes, progress, show if preview else None)
+        volumes = channel.settle(frames, self._settings.passes, part_of(progress, 1, 2), show if preview else None)
         self._settled[time, index] = self._with_colour(volumes)
 
     def result(self, lazy: bool, progress: Progress) -> Volume:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from magicgui import widgets as mg
-from napari.layers import Layer
+from napari.layers import Image, Layer
 from napari.viewer import ViewerModel
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from ...core.errors import LapepiError, explain
@@ -15,6 +16,9 @@ from ..links import holds_views, linked_result, origin_of, result_of
 from ..viewer import follow, show
 from .parts import Group, LayerBox, button, message
 from .worker import Done, Work, Worker
+
+_LEGEND_PAUSE_MS = 30
+"""Between the parts of a legend."""
 
 
 class Page(QWidget):
@@ -111,6 +115,21 @@ class Page(QWidget):
         """Show the layers that a job has made."""
         show(self.viewer, layers)
         self.say(text or f"Added {layers[-1].name}.")
+        images = [layer for layer in layers if isinstance(layer, Image) and layer.colorbar.visible]
+        self._reveal([overlay for image in images for overlay in (image.colorbar, image.name_overlay)])
+
+    def _reveal(self, overlays: Sequence[Any]) -> None:
+        """Let them appear one after the other. napari is slow to draw a text for the first time."""
+        for overlay in overlays:
+            overlay.visible = False
+
+        def show_first() -> None:
+            overlays[0].visible = True
+            self._reveal(overlays[1:])
+
+        if overlays:
+            timer = QTimer(self, singleShot=True, timeout=show_first)  # which ends with this page
+            timer.start(_LEGEND_PAUSE_MS)
 
     def _layer_changed(self) -> None:
         self.say("")

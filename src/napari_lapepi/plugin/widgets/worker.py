@@ -1,5 +1,6 @@
 """Work in a thread that never touches Qt, followed and cancelled from the window."""
 
+import gc
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
@@ -74,7 +75,7 @@ class Worker(QObject):
         self._done = done
         self._timer.start()
         # A function worker: a generator worker would swallow PyTorch's errors.
-        create_worker(work, task, _connect={"returned": self._returned, "errored": self._errored})
+        create_worker(_without_long_pauses, work, task, _connect={"returned": self._returned, "errored": self._errored})
 
     def cancel(self) -> None:
         """Stop the work when it next reports its progress."""
@@ -118,6 +119,15 @@ class Worker(QObject):
             self.start(*following)
         else:
             self.idle.emit()
+
+
+def _without_long_pauses(work: Work, task: Task) -> Any:
+    """Looking through all of napari's objects for garbage stops the window for 0.3 s, so that waits until the end."""
+    gc.freeze()
+    try:
+        return work(task)
+    finally:
+        gc.unfreeze()
 
 
 def _cancel(tasks: list[Task]) -> None:

@@ -1,7 +1,7 @@
 """Making a new view: a cross-fade of aligned views, and a correction from how all views differ from it.
 
-The network gives each difference a gain at each pixel, and adds a term of its own. Some differences are unaligned, so it
-can also decline to move anything. It sees them over the local contrast, which is why neither gain nor black level matters.
+The network gives each difference a gain at each pixel, and adds a term of its own. Some differences are unaligned, so
+it can also decline to move anything. It sees them over the local contrast, so neither gain nor black level matters.
 """
 
 from typing import NamedTuple

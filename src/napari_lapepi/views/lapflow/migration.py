@@ -1,4 +1,4 @@
-"""Weights of format 3, whose networks saw less and decided less. What they lack is filled in so as to have no effect."""
+"""Weights of format 3, whose networks saw less and decided less. What they lack is filled in with zeros."""
 
 import torch
 from torch import Tensor
