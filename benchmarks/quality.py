@@ -7,7 +7,6 @@ import numpy as np
 from scipy import stats
 
 import napari_lapepi as lapepi
-from napari_lapepi import weights
 
 SAMPLE = 7
 """Every so-many-th pixel counts towards the uncertainty's figures."""
@@ -27,17 +26,16 @@ def row_of(views: np.ndarray, scale: int, peak: float) -> list[str]:
     field = lapepi.LightField(views.astype(np.float32))
     protocol = lapepi.Protocol(scale=scale, keep=3 if field.grid[0] > 1 else None)
     result = lapepi.evaluate(field, protocol, peak=peak, uncertainty=True)
-    scene = lapepi.evaluate(field, protocol, models=["lapflow"], peak=peak, weights=weights.read_header("lapflow").path)
     cells = [
         f"{result.scores[name].psnr:.2f} / {result.scores[name].ssim:.3f}" for name in ("linear", "lapepi", "lapflow")
     ]
-    return [*cells, f"{scene.scores['lapflow'].psnr:.2f}", *uncertainty_figures(result)]
+    return [*cells, *uncertainty_figures(result)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    print("| Case | Linear | LapEPI-net | LapFlow | Scene network | Rank correlation | Error ratio |")
+    print("| Case | Linear | LapEPI-net | LapFlow | Rank correlation | Error ratio |")
     for path in sorted(parser.parse_args().folder.glob("*.npz")):
         case = np.load(path)
         for scale in case["scales"].tolist() if "scales" in case else ():

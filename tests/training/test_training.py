@@ -32,7 +32,7 @@ def stacked(example, device="cpu"):
 
 
 def test_the_command_trains_every_part_of_lapflow(cli, data, untrained):
-    cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 6, "--start", untrained)
+    cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 5, "--start", untrained)
     before = load_file(untrained)
     after = load_file("w.safetensors")
     for part in ("aligner.head", "blender.mixer.weigh_near.bias", "realigner.head", "refiner.mixer.weigh_near.bias"):

@@ -54,18 +54,19 @@ def test_a_dim_cell_beside_a_bright_one_keeps_its_light():
     assert dense[dim < 3].sum() == pytest.approx(cell[dim < 3].sum(), rel=0.12)
 
 
-def test_each_frame_goes_to_the_network_that_suits_it():
+def test_only_a_single_even_row_goes_to_the_row_network():
     def made_by(field, **settings):
         made = lapepi.reconstruct(field, 2, **settings).data
         networks = {"scene": weights.read_header("lapflow").path, "row": weights.ROW_WEIGHTS}
         results = {name: lapepi.reconstruct(field, 2, weights=path, **settings).data for name, path in networks.items()}
         return [name for name, result in results.items() if np.array_equal(result, made)]
 
-    views = sheet((2, 2), (16, 20))
-    assert made_by(views) == ["row"]
-    assert made_by(views, refine="never") == ["scene"]
-    assert made_by(np.maximum(views, np.percentile(views, 90))) == ["scene"]
-    assert made_by(lapepi.LightField.from_views(views.reshape(4, 16, 20)[:3], [(0, 0), (0, 1), (1, 0)])) == ["scene"]
+    row = sheet((1, 3), (16, 20))
+    assert made_by(sheet((2, 2), (16, 20))) == ["scene"]
+    assert made_by(row) == ["row"]
+    assert made_by(row, refine="never") == ["scene"]
+    assert made_by(np.maximum(row, np.percentile(row, 90))) == ["scene"]
+    assert made_by(lapepi.LightField.from_views(row[0], [(0, 0), (0, 1), (1, 0)])) == ["scene"]
 
 
 def test_uncertainty_ranks_the_real_errors():

@@ -15,7 +15,7 @@ from napari_lapepi.views.lapflow.geometry import Geometry, project
 from napari_lapepi.views.lapflow.layout import Layout
 from napari_lapepi.views.lapflow.reach import measure_reach
 
-STORED = Path(__file__).parents[1] / "stored/lapflow-3.safetensors"
+STORED = Path(__file__).parents[1] / "stored"
 GRID = np.indices((3, 3), float).reshape(2, -1).T
 
 
@@ -48,6 +48,13 @@ def test_both_ways_of_sampling_find_the_shifted_pixels(shape):
     samples = window.sample(image, shifts)[:, 0]
     torch.testing.assert_close(images.from_blocks(samples, shape)[:, 1:, :-2], image[:, :-1, 2:])
     torch.testing.assert_close(window.sample_blocks(images.all_blocks(image), shifts)[:, :, 0], samples)
+
+
+@pytest.mark.parametrize("window", [1, 3, 5, 7])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (12, 8)])
+def test_the_largest_nearby_is_that_of_pooling(shape, window):
+    image = torch.randn(2, 3, *shape, generator=torch.Generator().manual_seed(window))
+    assert torch.equal(images.largest_nearby(image, window), torch.max_pool2d(image, window, 1, window // 2))
 
 
 def test_an_oversampled_wave_keeps_its_height_under_linear_interpolation():
@@ -140,12 +147,13 @@ def test_two_flat_views_of_any_size_stay_flat(network, shape, level):
     torch.testing.assert_close(made, torch.full((1, 1, *shape), level), atol=1e-3, rtol=0)
 
 
-def test_weights_of_format_3_still_run():
-    truth = sheet((3, 3), (24, 24), 1.0)
-    made = lapepi.reconstruct(truth[::2, ::2], 2, weights=STORED, refine="always").data
-    faded = lapepi.reconstruct(truth[::2, ::2], 2, model="linear").data
-    assert weights.read_header(None, STORED).version == 3
-    assert np.abs(made - truth).mean() < np.abs(faded - truth).mean() / 2
+@pytest.mark.parametrize(("version", "when_stored"), [(3, 33.99), (4, 33.85)])
+def test_stored_weights_lose_at_most_0_3_decibels(version, when_stored):
+    path = STORED / f"lapflow-{version}.safetensors"
+    truth = sheet((5, 5), (40, 40), 1.0) + sheet((5, 5), (40, 40), -0.5, seed=1)
+    made = lapepi.reconstruct(truth[::2, ::2], 2, weights=path, refine="always").data
+    assert weights.read_header(None, path).version == version
+    assert -10 * np.log10(np.square(made - truth).mean()) > when_stored - 0.3
 
 
 @pytest.mark.cuda

@@ -62,7 +62,7 @@ def lenslets(
     depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.7), _PLANES) / step
     margin = int(1.2 * disparity * extent) + 4
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
-    specimen = volumes.suspension if rng.random() < 0.12 else volumes.random_specimen
+    specimen = volumes.suspension if rng.random() < 0.2 else volumes.random_specimen
     volume = volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES)
 
     # Spherical aberration and coma move the outer views, and each plane may shine more in some directions.
@@ -85,7 +85,8 @@ def cells(
     """A Fourier microscope, by ray optics, on spots and filaments of very unlike brightness."""
     margin = int(disparity) + 2
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
-    emitters = volumes.beads(rng, canvas, int(log_uniform(rng, 2, canvas[0] * canvas[1] / 25)))
+    crowding = rng.random() ** 1.5  # from two cells to one in 25 pixels, and more often few
+    emitters = volumes.beads(rng, canvas, int(2 * (canvas[0] * canvas[1] / 50) ** crowding))
     emitters[3] = rng.lognormal(0, rng.uniform(0.3, 1.6), emitters.shape[1])
     if rng.random() < 0.4:
         strands = volumes.filaments(rng, canvas, int(rng.integers(1, 9)), 50)[:, ::4]

@@ -27,7 +27,7 @@ class Surface:
     sheen: Tensor | None = None
     """(Y, X) in the pixels of a view: relative change of brightness for a step of U."""
     bend: float = 0.0
-    """Curvature of its epipolar lines, as in a curved mirror: it moves as if U were u + bend × u²."""
+    """Curvature of its epipolar lines, as in a curved mirror: it moves as if U were u + bend × u², and V likewise."""
     astigmatism: Tensor | float = 0.0
     """(Y, X) in the pixels of a view: how much further it moves for a step of V than for one of U, as behind glass."""
 
@@ -49,7 +49,7 @@ def render(
     def shift(parallax: Tensor, surface: Surface) -> Tensor:  # (K, 2, Y, X), in units of half the view
         along, across = parallax.unbind(1)
         sideways = (u + surface.bend * u**2) * along + v * across
-        upwards = v * (along + surface.astigmatism) + u * across
+        upwards = (v + surface.bend * v**2) * (along + surface.astigmatism) + u * across
         return torch.stack([sideways * 2 / shape[1], upwards * 2 / shape[0]], 1)
 
     def sample(maps: Tensor, offset: Tensor, y: Tensor, x: Tensor) -> Tensor:
@@ -83,15 +83,15 @@ def render(
 def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Sequence[Tensor]) -> list[Surface]:
     """Slanted and curved surfaces whose disparities reach about ±`disparity` pixels, the nearest being the largest."""
     fine = (shape[0] * SUPERSAMPLING, shape[1] * SUPERSAMPLING)
-    spread = min(2 * disparity, 36) * log_uniform(rng, 0.15, 1)
+    spread = min(2 * disparity, 36) * rng.uniform(0.15, 1)
     centre = rng.choice([-1, 1]) * (disparity - spread / 2) * rng.random() ** 0.5
     translucent = rng.random() < 0.12
-    refracting = rng.random() < 0.25
+    refracting = rng.random() < 0.2
     tilt = rng.normal(0, min(disparity / 6, 1.2))  # of a row of cameras that is not level
     if rng.random() >= 0.15:
         tilt = 0.0
 
-    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(1, 3 if refracting else 7)))
+    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(2, 4 if refracting else 6)))
 
     def relief(height: float) -> Tensor:
         size = log_uniform(rng, 24, 200)

@@ -18,7 +18,7 @@ from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
 from ..views.lapflow import LapFlow, Scene
 from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout
-from ..views.lapflow.reach import levels_for
+from ..views.settings import levels_for
 from .examples import Example, Recording, measured_example, mirrored
 from .lapflow import optimizer_for, starting_network
 from .loop import Stage, descend, run

@@ -153,11 +153,14 @@ def mirrored(rng: Generator, batch: Example) -> Example:
     axes = [axis for axis, flip in zip((-1, -2), flipped, strict=True) if flip]
     signs = batch.positions.new_tensor(1 - 2 * flipped)
     facing = rng.choice([-1, 1])  # nothing tells the model whether what is nearer has more disparity, or less
-    return batch._replace(
-        views=batch.views.flip(axes),
-        motion=batch.motion.flip(axes) * (facing * signs.outer(signs))[..., None, None],
-        positions=batch.positions * facing * signs,
-    )
+    views = batch.views.flip(axes)
+    motion = batch.motion.flip(axes) * (facing * signs.outer(signs))[..., None, None]
+    positions = batch.positions * facing * signs
+    if views.shape[-2] == views.shape[-1] and rng.random() < 0.5:  # along the diagonal too
+        views = views.mT.contiguous()
+        motion = motion.mT.flip(2, 3)
+        positions = positions.flip(2)
+    return batch._replace(views=views, motion=motion, positions=positions)
 
 
 def _thinned(rng: Generator, positions: NDArray, widest: float) -> NDArray:

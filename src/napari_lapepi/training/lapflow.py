@@ -47,8 +47,8 @@ _GPU_BATCH = 8
 _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
 _CAMERAS: dict[Instrument, Camera] = {
-    lenslets: Camera(worst=0.04, shared=0.75),
-    cells: Camera(worst=0.06, shared=0.1),
+    lenslets: Camera(worst=0.025, shared=0.75),
+    cells: Camera(worst=0.15, shared=0.1),
     cameras: Camera(worst=0.012, shared=0.2),
     clutter: Camera(worst=0.012, shared=0.1),
 }
@@ -71,16 +71,18 @@ class Lesson:
     refine: bool = False
 
 
-_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.87, cells: 0.13}, (0.8, 10), real=0.05)
+_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.93, cells: 0.07}, (0.8, 10), real=0.05)
+_CELLS = Lesson((44, 44), 7, 4, {cells: 1}, (2, 12))
 _SMALL = Lesson((37, 30), 10, 4, {lenslets: 1}, (0.5, 7), real=0.3)
-_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.72, clutter: 0.25, cells: 0.03}, (2, 16))
+_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.76, clutter: 0.22, cells: 0.02}, (3, 14))
 _WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (5, 28))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), real=0.05, refine=True)
 _ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.12, row=True, refine=True)
 _WIDE_ROWS = Lesson((32, 192), 2, 6, {cameras: 0.5, clutter: 0.45, cells: 0.05}, (8, 56), 0.1, row=True, refine=True)
 _TIMETABLE = (
-    *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _WIDE_ARRAYS, _ARRAYS, _REFINED),
-    *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _ARRAYS, _SMALL, _WIDE_ROWS),
+    *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _WIDE_ARRAYS, _CELLS, _ARRAYS),
+    *(_MICROSCOPES, _ARRAYS, _SMALL, _REFINED, _ARRAYS, _MICROSCOPES, _CELLS),
+    *(_ARRAYS, _SMALL, _MICROSCOPES, _ARRAYS, _MICROSCOPES, _WIDE_ROWS),
 )
 """The steps go through these lessons in turn."""
 

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from .. import weights
+from ..compute.memory import keep_scratch_memory
 from .interface import Frame, Model, Rendered, Renderer
 from .lapepi.fast import FastLapEPI
 from .lapepi.network import LapEPINet
@@ -25,24 +26,25 @@ def load_model(settings: Settings, device: torch.device) -> Model:
     if settings.model == "linear":
         return partial(_linear, settings)
     header = settings.header()
+    keep_scratch_memory()
     network = _load_network(header.path, header.path.stat().st_mtime_ns, device)
     if settings.model == "lapepi":
         return partial(_lapepi, network, settings)
     if is_row_network(header):
         return partial(_lapflow_rows, network, settings)
     if settings.weights is None and settings.refine != "never":
-        return partial(_better_lapflow, network, settings)
+        return partial(_shipped_lapflow, network, settings)
     return partial(_LapFlowRenderer, network, settings)
 
 
-def _better_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
-    """Of the two shipped networks, the one that is better on such a frame; see docs/method.md."""
+def _shipped_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
+    """The scene network, but for a single even row of views, on which the row network scores better."""
     anywhere = _LapFlowRenderer(network, settings, frame, pixels)
     layout = frame.layout
-    on_a_square_grid = layout.even and not layout.scattered and not layout.skewed
+    is_even_row = 1 in layout.lit.shape and layout.even and not layout.scattered and not layout.skewed
     reach = 2**settings.levels if settings.levels else anywhere.scene.disparity
     # The row network has too few views to follow a dim cell through the noise, and smears it.
-    if not on_a_square_grid or reach > 2**MOST_LEVELS or anywhere.scene.mostly_empty:
+    if not is_even_row or reach > 2**MOST_LEVELS or anywhere.scene.mostly_empty:
         return anywhere
     return _lapflow_rows(_load_network(weights.ROW_WEIGHTS, 0, frame.views.device), settings, frame, pixels)
 

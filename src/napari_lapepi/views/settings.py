@@ -20,9 +20,10 @@ ModelName = Literal["lapflow", "lapepi", "linear"]
 Refining = Literal["auto", "never", "always"]
 
 _BASIC: dict[str, Any] = {"basic": True}
-_FEWEST_LEVELS = 3
-_HEADROOM = 1.15
-"""Block matching overlooks the very largest disparities."""
+FEWEST_LEVELS = 4
+"""These reach 16 pixels, whatever is measured: a small or dim object does not show in the whole views' agreement."""
+HEADROOM = 1.3
+"""A measurement overlooks the very largest disparities, so LapFlow searches this many times as far."""
 
 
 class Settings(Validated):
@@ -43,7 +44,7 @@ class Settings(Validated):
     levels: int | None = Field(None, ge=1, le=MAX_LEVELS, title="Pyramid levels")
     """Pyramid levels. LapFlow follows 2 ** levels pixels of disparity, and measures how many it needs."""
     refine: Refining = Field("auto", title="Refine")
-    """Whether LapFlow takes a second, slower look at fine detail: never is the fastest, and always the slowest."""
+    """Whether LapFlow takes a second, slower look at fine detail. By default it does for a single row of views."""
     gap: int | None = Field(None, ge=2, le=4, title="Pyramid gap")
     """Size ratio of neighbouring pyramid levels."""
     prefilters: tuple[Annotated[int, Field(ge=1, le=63)], ...] | None = Field(None, title="Pre-filters")
@@ -122,5 +123,5 @@ def is_row_network(header: Header) -> bool:
 
 def levels_for(disparity: float) -> int:
     """LapFlow's pyramid levels for a measured disparity in pixels."""
-    needed = math.ceil(math.log2(max(_HEADROOM * disparity, 1)))
-    return min(max(needed, _FEWEST_LEVELS), MAX_LEVELS)
+    needed = math.ceil(math.log2(max(HEADROOM * disparity, 1)))
+    return min(max(needed, FEWEST_LEVELS), MAX_LEVELS)

@@ -65,7 +65,8 @@ def reconstruct(
     levels
         Pyramid levels. LapFlow follows 2 ** levels pixels of disparity, and by default measures how many it needs.
     refine
-        Where LapFlow takes a second look at fine detail: ``"auto"``, ``"never"`` (fastest) or ``"always"``.
+        Whether LapFlow takes a second, slower look at fine detail: ``"never"``, ``"always"``, or ``"auto"`` for a
+        single row of views only.
     gap, prefilters
         The pyramid of the paper's network. They must be those that its weights were trained for.
     device

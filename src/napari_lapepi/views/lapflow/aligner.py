@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .evidence import SIDES, Evidence, Neighbours, Pupil, gather_evidence
-from .geometry import LAYERS, Geometry
+from .geometry import LAYERS, Geometry, candidates_of
 from .images import Window, all_blocks, enlarge, in_strips, padded, to_blocks
 from .layers import CONTEXT, Hourglass, Pointwise, mix_in, mix_out, squash
 
@@ -29,14 +29,6 @@ class Alignment(NamedTuple):
     """(N, candidate, h, w): the disparities that were tried."""
     votes: Tensor
     """(N, candidate, 1 or phase, h, w): their weights in the first layer."""
-
-
-def candidates_of(disparity: Tensor, window: int) -> Tensor:
-    """(N, 4, h, w): both layers of a disparity, and the extremes of the first nearby, as across an edge."""
-    first = disparity[:, :1, 0].detach()
-    both = torch.cat([first, -first], 1).contiguous(memory_format=torch.channels_last)  # which pools much faster
-    highest, lowest = F.max_pool2d(both, window, 1, window // 2).chunk(2, 1)
-    return torch.cat([disparity[:, :, 0], highest, -lowest], 1)
 
 
 class Aligner(nn.Module):

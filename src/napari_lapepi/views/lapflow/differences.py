@@ -5,10 +5,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .geometry import Geometry, shifts
-from .images import Window, blur, weighted_sum
+from .geometry import Geometry, candidates_of, shifts
+from .images import Window, blur, enlarge, to_blocks, weighted_sum
 from .layers import squash
 from .sources import Sources
+
+RIVALS = 3
+"""Other disparities than the first layer's that are tried: the second's, and the highest and the lowest nearby."""
+CURVES = 3
+"""Differences that follow a smooth curve through all views, as brightness does where it varies with the angle."""
+_NEARBY = 7
+"""In blocks across. The geometry is blurred at an edge, so this reaches the surfaces on either side of it."""
 
 
 class Comparison(NamedTuple):
@@ -19,11 +26,11 @@ class Comparison(NamedTuple):
     differences: Tensor
     """(N, difference, phase, h, w): what could improve the cross-fade, less that cross-fade.
 
-    In this order: all views aligned by the first layer, all as they are, the near ones aligned by the second layer,
-    the cross-fade blurred and, if there is one, the draft.
+    In this order: all views aligned by the first layer, all as they are, the near ones aligned by each rival,
+    the cross-fade blurred, the draft if there is one, and the curves.
     """
     mismatches: Tensor
-    """(N, layer × phase, h, w): how far the near views disagree under each layer."""
+    """(N, (1 + rival) × phase, h, w): how far the near views disagree under the first layer, and under each rival."""
     features: Tensor
     """(N, feature, h, w): how each view was sampled, and the geometry."""
 
@@ -34,8 +41,9 @@ def compare(sources: Sources, window: Window, geometry: Geometry, unaligned: Ten
     moves = shifts(disparity[:, :1], skew, sources.offsets.flatten(0, 1))[:, :, :, 0]  # (2, B × T, K, P, h, w)
     seen = window.sees(moves).mul_(sources.all_present()[..., None, None, None])
     first = _align_all(window, sources, moves)
-    near_moves = shifts(disparity[:, 1:], skew, sources.near_offsets()).flatten(1, 2)
-    second = window.sample(sources.near_views().flatten(0, 1), near_moves).view(len(first), -1, *first.shape[2:])
+    rivals = torch.cat([disparity[:, 1:], candidates_of(disparity, _NEARBY)[:, 2:, None].expand_as(disparity)], 1)
+    near_moves = shifts(rivals, skew, sources.near_offsets()).flatten(1, 2)
+    others = window.sample(sources.near_views().flatten(0, 1), near_moves).view(len(first), -1, *first.shape[2:])
 
     shares = sources.all_shares()[..., None, None, None]
     fading = (seen + 1e-3).mul_(shares)  # where no view sees a place, their edges stand in
@@ -43,15 +51,19 @@ def compare(sources: Sources, window: Window, geometry: Geometry, unaligned: Ten
     blurred = blur(cross_fade.mean(1, keepdim=True), 1).expand_as(cross_fade)
 
     for_each = unaligned[:, None].expand(-1, sources.near.shape[1], -1, -1, -1, -1).flatten(0, 1)
-    differences = torch.cat([first, for_each, second, torch.stack([blurred, *draft], 1)], 1).sub_(cross_fade[:, None])
+    room = [blurred] * CURVES
+    differences = torch.cat([first, for_each, others, torch.stack([blurred, *draft, *room], 1)], 1)
+    differences -= cross_fade[:, None]
     aligned = differences[:, : first.shape[1]].mul_(seen)
+    differences[:, -CURVES:] = _curves(sources, *differences.detach()[:, : 2 * first.shape[1]].chunk(2, 1))
     with torch.no_grad():
         near_shares = sources.shares.flatten(0, 1)[..., None, None, None]
-        straying = second - weighted_sum(second, near_shares)[:, None]
+        by_view = others.unflatten(1, (-1, RIVALS)).flatten(2, 3)
+        straying = by_view - weighted_sum(by_view, near_shares)[:, None]
         mismatches = [weighted_sum(aligned.abs(), shares), weighted_sum(straying.abs_(), near_shares)]
-        front, back = disparity[:, :, 0].chunk(2, 1)
+        front = disparity[:, :1, 0]
         sampling = torch.cat([seen - 1, _aliasing(moves[:, :, :, :1])], 2).flatten(1, 2)
-        features = [sampling, 2 * squash(torch.cat([front, back - front], 1) / 2), support / 3]
+        features = [sampling, 2 * squash(torch.cat([front, rivals[:, :, 0] - front], 1) / 2), support / 3]
     return Comparison(cross_fade, differences, torch.cat(mismatches, 1), torch.cat(features, 1))
 
 
@@ -62,6 +74,15 @@ def _align_all(window: Window, sources: Sources, moves: Tensor) -> Tensor:
     by_view = moves.unflatten(1, (scenes, targets)).transpose(2, 3).flatten(1, 2)
     aligned = window.sample(sources.fine.flatten(0, 1), by_view).unflatten(0, (scenes, -1))
     return aligned.transpose(1, 2).flatten(0, 1)
+
+
+def _curves(sources: Sources, aligned: Tensor, unaligned: Tensor) -> Tensor:
+    """(N, CURVES, phase, h, w): the curve through the aligned views; that blurred; and the unaligned one blurred."""
+    bends = sources.bends.flatten(0, 1)[..., None, None, None]
+    bent = weighted_sum(aligned, bends)
+    unmoved = weighted_sum(unaligned, bends + sources.all_shares()[..., None, None, None])
+    coarse = blur(torch.stack([bent.mean(1), unmoved.mean(1)], 1), 1)
+    return torch.cat([bent[:, None], to_blocks(enlarge(coarse, [2 * length for length in bent.shape[2:]]))], 1)
 
 
 def _aliasing(moves: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .images import block_places
+from .images import block_places, largest_nearby
 
 LAYERS = 2
 """Disparities at each place: one surface in front of another, or two that shine through each other."""
@@ -30,6 +30,13 @@ class Geometry(NamedTuple):
     def take(self, indices: Tensor) -> "Geometry":
         """The geometry of some of the views."""
         return Geometry(*(part.index_select(0, indices) for part in self))
+
+
+def candidates_of(disparity: Tensor, window: int) -> Tensor:
+    """(N, 4, h, w): both layers of a disparity, and the extremes of the first nearby, as across an edge."""
+    first = disparity[:, :1, 0].detach()
+    highest, lowest = largest_nearby(torch.cat([first, -first], 1), window).chunk(2, 1)
+    return torch.cat([disparity[:, :, 0], highest, -lowest], 1)
 
 
 def shifts(disparity: Tensor, skew: Tensor, offsets: Tensor) -> Tensor:

@@ -57,6 +57,19 @@ def blur(images: Tensor, octaves: int) -> Tensor:
     return enlarge(small, images.shape[-2:], 2**octaves)
 
 
+def largest_nearby(images: Tensor, window: int) -> Tensor:
+    """The maximum of each square of an odd number of pixels across. PyTorch's pooling takes many times as long."""
+    result = padded(images, (window // 2,) * 4)
+    for axis in (-2, -1):
+        covered = 1
+        while covered < window:
+            step = min(covered, window - covered)
+            length = result.shape[axis] - step
+            result = torch.maximum(result.narrow(axis, 0, length), result.narrow(axis, step, length))
+            covered += step
+    return result
+
+
 def prominence(contrast: Tensor) -> Tensor:
     """The logarithm of an (N, 1, h, w) contrast over that around it."""
     return (contrast / blur(contrast, 2)).log_().clamp_(min=-3)

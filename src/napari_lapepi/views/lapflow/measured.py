@@ -8,11 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..settings import levels_for
 from .geometry import LAYERS, Geometry
 from .images import oversample
 from .layout import Layout
 from .network import LapFlow
-from .reach import Reach, levels_for, measure_reach
+from .reach import Reach, measure_reach
 
 _REMEMBERED_PIXELS = 2**23
 """The geometry of measured views is kept for at least this many of their pixels, at 8 bytes each."""
@@ -79,8 +80,7 @@ class MeasuredViews:
         return Geometry(*(torch.stack(part) for part in zip(*(self._analysed[view] for view in views), strict=True)))
 
     def _batches(self, views: NDArray) -> list[NDArray]:
-        """A view's analysis takes about twice the memory of a new view."""
-        size = max(self._pixels // (2 * self._views[0, 0].numel()), 1)
+        size = max(self._pixels // self._views[0, 0].numel(), 1)
         return [views[first : first + size] for first in range(0, len(views), size)]
 
     def _find_geometry(self, views: NDArray) -> Geometry:

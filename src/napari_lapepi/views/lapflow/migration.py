@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .differences import CURVES, RIVALS
 from .images import PHASES
 from .layers import CONTEXT
 
 _NEW_EVIDENCE = 4
 _NEW_DECISIONS = 14
-_OLD_OWN_FEATURES = 6
 
 
 def from_format_3(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -35,6 +35,9 @@ def _upgrade_mixer(tensors: dict[str, Tensor], mixer: str, width: int) -> None:
         tensors[f"{mixer}.{layer}.weight"] = joined[:, :-1]
         tensors[f"{mixer}.{layer}.bias"] = joined[:, -1]
 
+    def zeros(like: Tensor, rows: int) -> Tensor:
+        return like.new_zeros(rows, *like.shape[1:])
+
     def for_all(rows: Tensor) -> Tensor:
         return torch.cat([F.pad(rows[..., :-1], (0, CONTEXT + 1)), rows[..., -1:]], 2)
 
@@ -45,11 +48,13 @@ def _upgrade_mixer(tensors: dict[str, Tensor], mixer: str, width: int) -> None:
     near = read("embed_near", width)
     aliasing, second, unaligned = F.pad(near, (0, 0, 0, 0, 3 * PHASES - len(near), 0)).chunk(3)
     write("embed_views", for_all(seen), for_near(aliasing), for_all(first), for_near(unaligned))
-    write("embed_near", second)
-    features, own = read("embed_own", width).tensor_split([_OLD_OWN_FEATURES])
-    write("embed_own", F.pad(features, (0, 0, 0, 0, 0, 2 * PHASES)), own)
+    write("embed_near", second, zeros(second, (RIVALS - 1) * PHASES))
+    disparities, features, own = read("embed_own", width).tensor_split([2, 6])
+    features = torch.cat([disparities, zeros(own, RIVALS - 1), features, zeros(own, (1 + RIVALS) * PHASES)])
+    write("embed_own", features, own, zeros(own, CURVES * PHASES))
 
     first = read("weigh_views", width + 1).expand(PHASES, -1, -1)  # a draft had one gain for a whole block
     second, unaligned = read("weigh_near", width + 1).chunk(2)
     write("weigh_views", for_all(first), for_near(unaligned))
-    write("weigh_near", second)
+    write("weigh_near", second, zeros(second, (RIVALS - 1) * PHASES))
+    write("weigh_own", read("weigh_own", width + 1), zeros(second, CURVES * PHASES))

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from .differences import CURVES, RIVALS
 from .images import PHASES
 from .layers import CONTEXT
 from .sources import Sources
 
 VIEW_FEATURES = 5
 """For each view: whether it sees a block, and where between two pixels it was sampled, by two numbers for each axis."""
-OWN_FEATURES = 6 + 2 * PHASES
-"""For the new view: its geometry, its contrast, and how badly each layer aligns each pixel."""
+OWN_FEATURES = 5 + RIVALS + (1 + RIVALS) * PHASES
+"""For the new view: its geometry, its contrast, and how badly each disparity aligns each pixel."""
 
 _PLACE_FEATURES = 16
 _BEND = 10
@@ -39,30 +40,29 @@ class Mixes(NamedTuple):
 
 
 class Mixer(nn.Module):
-    """Makes the `Mixes` for a blender of this width. One that `redrafts` has a draft as its last difference."""
+    """Makes the `Mixes` for a blender of this width. One that `redrafts` also has a draft."""
 
     def __init__(self, width: int, redrafts: bool) -> None:
         super().__init__()
         self._width = width
-        own = 2 * PHASES if redrafts else PHASES
+        own = ((2 if redrafts else 1) + CURVES) * PHASES  # rows for the blurred cross-fade, the draft and the curves
         self.place = nn.Sequential(nn.Linear(_PLACE_FEATURES, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT))
         self.context = nn.Sequential(nn.Linear(CONTEXT, CONTEXT), nn.Tanh())
         self.role = nn.Sequential(nn.Linear(2 * CONTEXT, CONTEXT - 1), nn.SiLU())
         self.embed_views = nn.Linear(2 * CONTEXT + 1, (VIEW_FEATURES + 2 * PHASES) * width)
-        self.embed_near = nn.Linear(CONTEXT, PHASES * width)
+        self.embed_near = nn.Linear(CONTEXT, RIVALS * PHASES * width)
         self.embed_own = nn.Linear(CONTEXT, (OWN_FEATURES + own) * width)
         self.weigh_views = nn.Linear(2 * CONTEXT + 1, 2 * PHASES * (width + 1))
-        self.weigh_near = nn.Linear(CONTEXT, PHASES * (width + 1))
+        self.weigh_near = nn.Linear(CONTEXT, RIVALS * PHASES * (width + 1))
         self.weigh_own = nn.Linear(CONTEXT, (PHASES + own) * (width + 1))
         for layer in (self.weigh_views, self.weigh_near, self.weigh_own):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
         with torch.no_grad():
             if redrafts:  # training starts from the draft
-                self.weigh_own.bias.view(-1, width + 1)[-PHASES:, -1] = _GAIN_DAMPING
+                self.weigh_own.bias.view(-1, width + 1)[2 * PHASES : 3 * PHASES, -1] = _GAIN_DAMPING
             else:  # or from the cross-fade, a little bent
-                of_bends = self.weigh_views.weight[:, CONTEXT - 1].view(-1, width + 1)
-                of_bends[:PHASES, -1] = 0.4 * _GAIN_DAMPING / _BEND
+                self.weigh_own.bias.view(-1, width + 1)[2 * PHASES : 3 * PHASES, -1] = 0.4 * _GAIN_DAMPING
 
     def forward(self, sources: Sources) -> Mixes:
         context, roles = self._roles(sources)
@@ -77,15 +77,15 @@ class Mixer(nn.Module):
         view_features, first, unaligned = self._rows(self.embed_views(roles) * present).split(
             [VIEW_FEATURES, PHASES, PHASES], 2
         )
-        second = self._rows(self.embed_near(near_roles) * near_present)
+        rivals = self._rows(self.embed_near(near_roles) * near_present)
         own_features, own = self._rows(self.embed_own(context[:, None])).tensor_split([OWN_FEATURES], 2)
-        of_differences = _joined(first, unaligned, second, own)
+        of_differences = _joined(first, unaligned, rivals, own)
         of_features = _joined(view_features, own_features) / 2
 
         first, unaligned = self._rows(self.weigh_views(roles) * present, biases=1).chunk(2, 2)
-        second = self._rows(self.weigh_near(near_roles) * near_present, biases=1)
+        rivals = self._rows(self.weigh_near(near_roles) * near_present, biases=1)
         direct, own = self._rows(self.weigh_own(context[:, None]), biases=1).tensor_split([PHASES], 2)
-        outputs = _joined(first, unaligned, second, own, direct * (_GAIN_DAMPING / _DIRECT_DAMPING)) / _GAIN_DAMPING
+        outputs = _joined(first, unaligned, rivals, own, direct * (_GAIN_DAMPING / _DIRECT_DAMPING)) / _GAIN_DAMPING
         return Mixes(context, of_differences, of_features, outputs)
 
     def _rows(self, weights: Tensor, biases: int = 0) -> Tensor:

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from ...weights import Header, load_into
-from .aligner import Aligner, Alignment, candidates_of
+from .aligner import Aligner, Alignment
 from .blender import Blend, Blender
 from .evidence import Neighbours
-from .geometry import Geometry
+from .geometry import Geometry, candidates_of
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
 from .migration import from_format_3
 from .sources import Sources

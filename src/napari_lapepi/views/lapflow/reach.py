@@ -1,6 +1,5 @@
 """How far to search for a scene's disparities, by those at which two whole views agree."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +8,9 @@ from numpy.typing import NDArray
 from scipy import fft
 from torch import Tensor
 
+from ..settings import FEWEST_LEVELS, HEADROOM, MAX_LEVELS
 from .images import blur, shrink
 
-FEWEST_LEVELS = 4
-"""These reach 16 pixels, whatever is measured: a small or dim object does not show in the whole views' agreement."""
-MOST_LEVELS = 8
-
-_MARGIN = 1.3
 _LARGE = 10.0
 """A disparity below this is found well enough from zero."""
 _SIGNIFICANT = 7.0
@@ -40,16 +35,11 @@ class Reach(NamedTuple):
         return abs(self.typical) + self.spread
 
 
-def levels_for(disparity: float) -> int:
-    """The pyramid levels that reach this many pixels."""
-    return min(max(math.ceil(math.log2(_MARGIN * max(disparity, 1))), FEWEST_LEVELS), MOST_LEVELS)
-
-
 def measure_reach(pair: Tensor, offset: NDArray) -> Reach:
     """From (2, Y, X) grey views, of which the second lies at an (x, y) offset from the first."""
     shape = np.array(pair.shape[:0:-1])
     # Views that overlap by less than half cannot be matched.
-    widest = min(float(np.min(shape / 2 / np.maximum(np.abs(offset), 1e-6))), _MARGIN * 2**MOST_LEVELS)
+    widest = min(float(np.min(shape / 2 / np.maximum(np.abs(offset), 1e-6))), HEADROOM * 2**MAX_LEVELS)
     if widest <= 2 ** (FEWEST_LEVELS + 1):
         return Reach()
 

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..settings import levels_for
 from .blender import Blend
 from .conservation import background_level, conserve
 from .geometry import Geometry, project
@@ -16,7 +17,6 @@ from .images import from_blocks
 from .layout import Choice, Layout
 from .measured import MeasuredViews
 from .network import LapFlow
-from .reach import levels_for
 from .sources import Sources
 
 _CPU_PIXELS = 2**17

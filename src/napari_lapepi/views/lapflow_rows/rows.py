@@ -9,7 +9,7 @@ from torch import Tensor
 from ..disparity import parallax_of
 from ..interface import Frame, Rendered
 from ..lapflow.conservation import background_level, conserve
-from ..settings import Settings, levels_for
+from ..settings import Settings
 from ..shear import Shear
 from .blending import Draft
 from .neighbours import Neighbours
@@ -18,6 +18,8 @@ from .triage import CORE, brightness_range, refine, worth
 
 MOST_LEVELS = 6
 """The deepest pyramid that it was trained on."""
+_FEWEST_LEVELS = 3
+_HEADROOM = 1.15
 _STRIP = 400_000
 """The most pixels that it drafts at once, which take about 0.5 GB."""
 
@@ -57,7 +59,8 @@ class LapFlowRows:
             return self._settings.levels, 2**self._settings.levels
         steps = max(round(math.hypot(*step) / self._frame.layout.spacing), 1)
         disparity = self._disparity * steps
-        levels = min(levels_for(disparity), MOST_LEVELS)
+        needed = math.ceil(math.log2(max(_HEADROOM * disparity, 1)))
+        levels = min(max(needed, _FEWEST_LEVELS), MOST_LEVELS)
         with_margin = 1.25 * disparity + 1  # for what block matching overlooks
         return levels, max(with_margin, 2**levels / 2)
 
