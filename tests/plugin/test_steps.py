@@ -1,3 +1,4 @@
+import gc
 import shlex
 import threading
 from dataclasses import replace
@@ -146,7 +147,7 @@ def test_a_folder_is_run_with_a_list_of_its_failures(viewer, user, source):
     np.testing.assert_allclose(lapepi.load("out/good-stack.lf.tif").data[0], VIEWS[2, 2] // 2, atol=40)
 
 
-def test_the_depth_form_tells_a_near_half_from_a_far_one(viewer, user):
+def test_the_depth_form_tells_a_near_half_from_a_far_one(viewer, user, qtbot):
     halves = [sheet((5, 5), (48, 48), disparity, seed=seed) for seed, disparity in enumerate((1.5, -1))]
     add_to_viewer(viewer, lapepi.LightField(counts(np.concatenate(halves, -1))))
     user.press(user["depth"].start)
@@ -154,6 +155,8 @@ def test_the_depth_form_tells_a_near_half_from_a_far_one(viewer, user):
     assert np.nanmedian(depth.data[:, :40]) == pytest.approx(1.5, abs=0.05)
     assert np.nanmedian(depth.data[:, 56:]) == pytest.approx(-1, abs=0.05)
     assert depth.contrast_limits == pytest.approx([-1, 1.5], abs=0.15)
+    qtbot.waitUntil(lambda: depth.colorbar.visible and depth.name_overlay.visible)
+    assert not gc.get_freeze_count()
 
 
 def test_any_depth_layer_can_be_completed(viewer, user):

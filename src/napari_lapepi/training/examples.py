@@ -126,8 +126,8 @@ def superposed(rng: Generator, recording: Recording, shape: Shape) -> Recording:
         positions = positions[:, ::-1]
     total = torch.zeros(len(views), *shape)
     for _ in range(rng.integers(1, 4)):
-        rows = (torch.arange(shape[0]) + rng.integers(views.shape[1])) % views.shape[1]
-        columns = (torch.arange(shape[1]) + rng.integers(views.shape[2])) % views.shape[2]
+        rows = (torch.arange(shape[0]) + int(rng.integers(views.shape[1]))) % views.shape[1]
+        columns = (torch.arange(shape[1]) + int(rng.integers(views.shape[2]))) % views.shape[2]
         total += views[:, rows[:, None], columns] * log_uniform(rng, 0.2, 1)
     return Recording(total / total.max().clamp(min=1e-3), positions)
 

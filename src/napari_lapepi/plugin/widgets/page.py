@@ -128,7 +128,9 @@ class Page(QWidget):
             self._reveal(overlays[1:])
 
         if overlays:
-            timer = QTimer(self, singleShot=True, timeout=show_first)  # which ends with this page
+            timer = QTimer(self)  # which ends with this page
+            timer.setSingleShot(True)
+            timer.timeout.connect(show_first)
             timer.start(_LEGEND_PAUSE_MS)
 
     def _layer_changed(self) -> None:
