@@ -72,6 +72,23 @@ def test_a_zarr_that_lost_a_chunk_is_told_from_one_with_zeros(tmp_path):
         np.asarray(lapepi.read(path).data)
 
 
+@pytest.mark.parametrize("kept", [0, 5, 40, -5, -1])
+def test_a_chunk_that_was_cut_short_is_refused(tmp_path, kept):
+    path = lapepi.write(counts(sheet(shape=(40, 32))), tmp_path / "x.ome.zarr")
+    chunk = path / "0/0/0/4/0/0"
+    chunk.write_bytes(chunk.read_bytes()[:kept])
+    with pytest.raises(lapepi.LapepiError, match="cut short"):
+        np.asarray(lapepi.read(path).data)
+
+
+@pytest.mark.parametrize("storage", [{"chunks": (1, 1, 2, 4, 4)}, {"compressors": None}, {"order": "F"}])
+def test_an_export_that_another_program_stored_anew_opens(tmp_path, storage):
+    path = lapepi.write(VIEWS, tmp_path / "x.ome.zarr")
+    group = zarr.open_group(path, mode="r+")
+    group.create_array("0", data=group["0"][:], overwrite=True, **({"chunks": group["0"].chunks} | storage))
+    np.testing.assert_array_equal(lapepi.read(path).data, VIEWS)
+
+
 @pytest.mark.parametrize(("name", "layout"), [("x.ome.zarr", "stack"), ("x", "views")])
 @pytest.mark.parametrize("added", ["labels/cells/0", ".notes", "0/notes.txt", "best/view_000_000.tif"])
 def test_what_a_user_put_into_an_export_is_not_lost(tmp_path, name, layout, added):

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.errors import LapepiError
 from ...core.files import put_in_place
 from ..exports.contents import Contents
+from ..problems import CUT_SHORT
 
 KEY = "napari-lapepi"
 """The attribute that holds an export's description."""
@@ -20,6 +22,8 @@ OWN_FILES = re.compile(r"\.zattrs|\.zgroup|0/\.zarray|0/\.zattrs|0(/\d+){5}")
 
 _OWN_ATTRIBUTES = {KEY, "multiscales", "omero"}
 _COLOURS = {"red": "FF0000", "green": "00FF00", "blue": "0000FF"}
+_BLOSC_LENGTH = slice(12, 16)
+"""Where the header of a compressed chunk gives its length."""
 
 
 def is_untouched_export(folder: Path) -> bool:
@@ -29,6 +33,38 @@ def is_untouched_export(folder: Path) -> bool:
     except (OSError, ValueError):
         return False
     return KEY in attributes and attributes <= _OWN_ATTRIBUTES
+
+
+class PlaneFiles:
+    """The chunks of an export, a file for each plane. For small planes, indexing a Zarr takes many times as long."""
+
+    def __init__(self, folder: Path, array: Any) -> None:
+        self._folder = folder
+        self._metadata = array.metadata
+        self._dtype = array.dtype
+        self._shape = array.shape[3:]
+
+    def hold_the_planes(self) -> bool:
+        """Whether the array is stored as we store it, and not anew by another program in its own way."""
+        stored = self._metadata
+        is_plain = stored.zarr_format == 2 and stored.order == "C" and not stored.filters
+        return is_plain and stored.compressor is not None and stored.chunks == (1, 1, 1, *self._shape)
+
+    def path(self, t: int, c: int, z: int) -> Path:
+        return self._folder / self._metadata.encode_chunk_key((t, c, z, 0, 0))
+
+    def read(self, t: int, c: int, z: int) -> NDArray:
+        compressor = self._metadata.compressor
+        packed = self.path(t, c, z).read_bytes()
+        # Blosc would read on past the end of a file that lacks its last bytes.
+        if compressor.codec_id == "blosc" and int.from_bytes(packed[_BLOSC_LENGTH], "little") != len(packed):
+            raise LapepiError(CUT_SHORT)
+        return np.frombuffer(compressor.decode(packed), self._dtype).reshape(self._shape).copy()
+
+    def write(self, t: int, c: int, z: int, plane: NDArray) -> None:
+        path = self.path(t, c, z)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self._metadata.compressor.encode(np.ascontiguousarray(plane, self._dtype)))
 
 
 class ZarrWriter:
@@ -53,13 +89,13 @@ class ZarrWriter:
     def fill(self, draft: Path, frames: range) -> Generator[int, None, None]:
         import zarr
 
-        array = zarr.open_array(str(draft / "0"), mode="r+").with_config({"write_empty_chunks": True})
+        files = PlaneFiles(draft / "0", zarr.open_array(str(draft / "0"), mode="r"))
         samples = len(self.contents.samples)
         for block in self.contents.blocks(frames):
             count, _, pages = block.planes.shape[:3]
             planes = np.moveaxis(block.planes, -1, 2).reshape(count, -1, pages, *self.contents.plane_shape)
-            channels = slice(block.c * samples, block.c * samples + planes.shape[1])
-            array[block.t : block.t + count, channels, block.z : block.z + pages] = planes
+            for t, c, z in np.ndindex(planes.shape[:3]):
+                files.write(block.t + t, block.c * samples + c, block.z + z, planes[t, c, z])
             yield block.plane_count
 
     def finish(self, draft: Path, path: Path) -> None:

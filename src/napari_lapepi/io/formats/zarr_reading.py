@@ -8,10 +8,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...core.errors import LapepiError
-from ..problems import FileProblem
+from ..problems import FileProblem, reading
 from ..stack import Stack
 from .axes import choose, micrometres, names_if_complete, seconds, stack_along
-from .ome_zarr import KEY
+from .ome_zarr import KEY, PlaneFiles
 
 _MARKS = (".zgroup", ".zarray", "zarr.json")
 _LETTERS = {"t": "T", "time": "T", "c": "C", "channel": "C", "s": "S", "rgb": "S", "y": "Y", "x": "X"}
@@ -35,7 +35,7 @@ def open_zarr(folder: Path, choice: int | None) -> Stack:
     stack = _ome_image(folder, image)
     description = image.attrs.get(KEY)
     if description and description["format_version"] > 1:  # earlier exports left out chunks of zeros
-        stack = _refusing_lost_chunks(stack, folder / image.path, image["0"])
+        stack = _from_plane_files(stack, PlaneFiles(folder / image.path / "0", image["0"]))
     return replace(stack, description=description)
 
 
@@ -105,15 +105,14 @@ def _sizes(multiscale: Any, axes: str) -> dict[str, Any]:
     }
 
 
-def _refusing_lost_chunks(stack: Stack, folder: Path, array: Any) -> Stack:
-    """Zarr would give zeros for a chunk that is absent."""
-    if array.chunks != (1, 1, 1, *stack.plane_shape):  # another program has stored it anew, in its own way
-        return stack
+def _from_plane_files(stack: Stack, files: PlaneFiles) -> Stack:
+    """This also refuses a chunk that is absent, for which Zarr would give zeros."""
 
     def plane(t: int, c: int, z: int) -> NDArray:
-        chunk = Path("0", array.metadata.encode_chunk_key((t, c, z, 0, 0)))
-        if not (folder / chunk).exists():
+        if not files.path(t, c, z).exists():
+            chunk = files.path(t, c, z).relative_to(stack.path)
             raise FileProblem(stack.path, f"It lacks its file {chunk}, of time point {t}: copy or export it again.")
-        return stack.plane(t, c, z)
+        with reading(stack.path):
+            return files.read(t, c, z)
 
-    return replace(stack, plane=plane)
+    return replace(stack, plane=plane) if files.hold_the_planes() else stack
