@@ -134,6 +134,16 @@ def test_a_fourier_microscope_is_demixed():
     assert_recovered(extract(recording.field, depths=DEPTHS / 2), recording)
 
 
+def test_a_measured_bead_stands_in_for_the_optics():
+    microscope = {"optics": FOURIER, "views": 3, "shape": (80, 80)}
+    recording = simulate_recording(8, 60, depth=25, photons=30000, **microscope)
+    depths = np.arange(-40, 41, 5.0)
+    middle = np.array([[0, 40, 40]]) * FOURIER.pixel_size
+    stage = np.outer(depths, (1, 0, 0))
+    bead = simulate_recording(middle, len(depths), diameter=1, photons=1e5, active=0, drift=stage, **microscope)
+    assert_recovered(extract(recording.field, depths=depths, psf=bead.field.data), recording)
+
+
 def test_channels_share_the_cells_that_are_active_in_any(small):
     marker = simulate_recording(**SMALL, active=0).field
     field = replace(small.field, data=np.stack([marker.data, small.field.data], 1), axes="TCVUYX", black_level=None)

@@ -89,6 +89,17 @@ def test_adaptation_trains_all_parts_and_keeps_them_only_if_held_out_views_impro
     assert not (tmp_path / "same").exists()
 
 
+def test_a_column_of_views_is_learnt_as_the_row_that_the_model_makes_of_it(tmp_path, untrained, monkeypatch):
+    monkeypatch.setattr(adaptation, "_LEARNING_RATE", 4e-3)
+    row = sheet((1, 7), (16, 64), 1.5) + sheet((1, 7), (16, 64), -0.7, seed=1)
+    level, upright = (
+        adaptation.adapt([lapepi.LightField(views)], tmp_path / "w", TrainingOptions(steps=4), untrained)
+        for views in (row, row.transpose(1, 0, 3, 2))
+    )
+    assert abs(level.after - level.before) > 0.05
+    assert upright.after == pytest.approx(level.after, abs=0.01)
+
+
 def test_weights_of_the_first_lapflow_are_not_trained_further(tmp_path):
     with pytest.raises(lapepi.LapepiError, match="start from the shipped weights"):
         adaptation.adapt(

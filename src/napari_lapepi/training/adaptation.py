@@ -17,7 +17,7 @@ from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from ..views.evaluation import Protocol, evaluate
 from ..views.lapflow import LapFlow, Scene
-from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout
+from ..views.lapflow.layout import BLENDED_IN_A_PLANE, BLENDED_IN_A_ROW, Layout, is_column
 from ..views.settings import levels_for
 from .examples import Example, Recording, measured_example, mirrored
 from .lapflow import optimizer_for, starting_network
@@ -113,9 +113,12 @@ def _split(field: LightField) -> tuple[LightField, LightField]:
 
 
 def _recordings(field: LightField) -> list[Recording]:
-    """The lit views of the frames that show most, in grey."""
+    """The lit views of the frames that show most, in grey. A column is turned into a row, as the model does."""
     frames = (field.frame(index)[field.lit] for index in frames_with_signal(field, _MOST_FRAMES))
-    return [Recording.of(views.mean(3) if field.rgb else views, field.positions) for views in frames]
+    greys = (views.mean(3) if field.rgb else views for views in frames)
+    if is_column(field.positions):
+        return [Recording.of(views.swapaxes(1, 2), field.positions[:, ::-1]) for views in greys]
+    return [Recording.of(views, field.positions) for views in greys]
 
 
 def _stage(network: LapFlow, recordings: list[Recording], steps: int) -> Stage:

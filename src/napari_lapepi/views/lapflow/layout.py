@@ -88,3 +88,8 @@ class Layout:
         wanted = np.ones((len(views), count + 1, 1))
         wanted[:, :count, 0] = unlikeness(np.linalg.norm(self.positions[views] - targets[:, None], axis=2))
         return np.linalg.solve(system, wanted)[:, :count, 0]
+
+
+def is_column(positions: NDArray) -> bool:
+    """Whether (K, 2) positions, as (v, u), lie on a line that is nearer to upright than to level."""
+    return bool(np.ptp(positions[:, 0]) > np.ptp(positions[:, 1])) and Layout(positions).is_row

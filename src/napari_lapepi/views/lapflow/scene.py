@@ -14,7 +14,7 @@ from .blender import Blend
 from .conservation import background_level, conserve
 from .geometry import Geometry, project
 from .images import from_blocks
-from .layout import Choice, Layout
+from .layout import Choice, Layout, is_column
 from .measured import MeasuredViews
 from .network import LapFlow
 from .sources import Sources
@@ -74,11 +74,8 @@ class Scene:
         pixels: int = 2**22,
     ) -> None:
         places = np.asarray(positions, float)
-        self._layout = Layout(places[:, ::-1])
-        # The networks know level rows best, so a column of views is turned into one.
-        self._turned = self._layout.is_row and np.ptp(places[:, 0]) > np.ptp(places[:, 1])
-        if self._turned:
-            self._layout = Layout(places)
+        self._turned = is_column(places)  # the networks know level rows best
+        self._layout = Layout(places if self._turned else places[:, ::-1])
         self._network = network
         self._views = views
         self._refines = refine == "always" or (refine == "auto" and self._layout.is_row)
