@@ -48,7 +48,7 @@ _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
 _CAMERAS: dict[Instrument, Camera] = {
     lenslets: Camera(worst=0.025, shared=0.75),
-    cells: Camera(worst=0.15, shared=0.1),
+    cells: Camera(worst=0.1, shared=0.1),
     cameras: Camera(worst=0.012, shared=0.2),
     clutter: Camera(worst=0.012, shared=0.1),
 }
@@ -69,12 +69,14 @@ class Lesson:
     """The share of real examples: sweeps in a row, and else microscopes' views."""
     row: bool = False
     refine: bool = False
+    cells: bool = False
+    """Whether dim spots must keep their height."""
 
 
-_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.93, cells: 0.07}, (0.8, 10), real=0.05)
-_CELLS = Lesson((44, 44), 7, 4, {cells: 1}, (2, 12))
+_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 1}, (0.8, 10), real=0.05)
+_CELLS = Lesson((44, 44), 7, 4, {cells: 1}, (2, 12), cells=True)
 _SMALL = Lesson((37, 30), 10, 4, {lenslets: 1}, (0.5, 7), real=0.3)
-_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.76, clutter: 0.22, cells: 0.02}, (3, 14))
+_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.78, clutter: 0.22}, (3, 14))
 _WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (5, 28))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), real=0.05, refine=True)
 _ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.12, row=True, refine=True)
@@ -82,7 +84,7 @@ _WIDE_ROWS = Lesson((32, 192), 2, 6, {cameras: 0.5, clutter: 0.45, cells: 0.05},
 _TIMETABLE = (
     *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _WIDE_ARRAYS, _CELLS, _ARRAYS),
     *(_MICROSCOPES, _ARRAYS, _SMALL, _REFINED, _ARRAYS, _MICROSCOPES, _CELLS),
-    *(_ARRAYS, _SMALL, _MICROSCOPES, _ARRAYS, _MICROSCOPES, _WIDE_ROWS),
+    *(_ARRAYS, _SMALL, _MICROSCOPES, _ARRAYS, _CELLS, _MICROSCOPES, _WIDE_ROWS),
 )
 """The steps go through these lessons in turn."""
 
@@ -127,7 +129,7 @@ def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:
     optimizer = optimizer_for(network, _LEARNING_RATE)
 
     def loss(lesson: Lesson, *batch: Tensor) -> Tensor:
-        return batch_loss(network, Example(*batch), lesson.levels, lesson.refine)
+        return batch_loss(network, Example(*batch), lesson.levels, lesson.refine, lesson.cells)
 
     gradients = {id(lesson): Gradients(network, partial(loss, lesson)) for lesson in _TIMETABLE}
     pools = {id(lesson): _Pool(_POOL * scale * lesson.batch, device) for lesson in _TIMETABLE}

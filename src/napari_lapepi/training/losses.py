@@ -8,7 +8,7 @@ from ..views.lapflow import LapFlow
 from ..views.lapflow.aligner import Alignment
 from ..views.lapflow.blender import Blend
 from ..views.lapflow.geometry import Geometry, project
-from ..views.lapflow.images import from_blocks, oversample, to_blocks
+from ..views.lapflow.images import blur, from_blocks, oversample, to_blocks
 from ..views.lapflow.sources import Sources
 from .examples import Example
 
@@ -18,12 +18,19 @@ _REGION = 8
 """Pixels across the regions whose errors also count by themselves."""
 _GEOMETRY = 0.2
 """The weight of the true disparity, which the pictures' errors alone find only slowly."""
+_HEIGHT = 30.0
+"""The weight of the spots' heights."""
+_VISIBLE = 3.0
+"""A spot counts by half if, with all its pixels together, it stands this many standard deviations above the noise."""
 _UNMOVED = 40
 """Every so-many-th new view gets no geometry, as with ``levels=1``."""
 
 
-def batch_loss(network: LapFlow, batch: Example, levels: int, refine: bool) -> Tensor:
-    """The loss of B stacked examples. It never waits for the device, so a GPU can record it as a graph."""
+def batch_loss(network: LapFlow, batch: Example, levels: int, refine: bool, cells: bool = False) -> Tensor:
+    """The loss of B stacked examples. It never waits for the device, so a GPU can record it as a graph.
+
+    With `cells`, dim spots must also keep their height, which the squared error would trade for less noise.
+    """
     scenes, slots = batch.present.shape
     analysed = batch.matched.shape[1]
     scene = torch.arange(scenes, device=batch.views.device)[:, None, None]
@@ -55,6 +62,8 @@ def batch_loss(network: LapFlow, batch: Example, levels: int, refine: bool) -> T
 
     draft = network.draft(sources, geometry)
     loss = loss + _picture_loss(draft, truth, noise)
+    if cells:
+        loss = loss + _HEIGHT * _height_loss(draft, truth, noise)
     if refine:
         again = network.realign(sources, geometry, draft.view)
         refined = network.refine(sources, again.geometry, draft.view.detach())
@@ -77,6 +86,18 @@ def _picture_loss(blend: Blend, truth: Tensor, noise: Tensor) -> Tensor:
     doubt = doubt + 1e-5
     likelihood = (error.detach().abs() / doubt + doubt.log()).mean()  # of a Laplace distribution
     return 0.75 * overall + 0.25 * regional + 0.1 * aligned + 0.05 * likelihood
+
+
+def _height_loss(blend: Blend, truth: Tensor, noise: Tensor) -> Tensor:
+    """The squared share by which each region's detail comes out too faint or too strong."""
+    truth = truth[:, None]
+    detail = truth - blur(truth, 2)
+    error = from_blocks(blend.view, truth.shape[2:])[:, None] - truth
+    energy = F.avg_pool2d(detail.square(), _REGION)
+    floor = (_VISIBLE / _REGION) ** 2 * (noise.view(-1, 1, 1, 1) + _PERFECT)
+    share = F.avg_pool2d(error * detail, _REGION) / (energy + floor)
+    regions = (energy / (energy + floor)).sum((1, 2, 3))
+    return (share.square().clamp(max=0.25).sum((1, 2, 3)) / (regions + 1)).mean()
 
 
 def _alignment_loss(alignment: Alignment, motion: Tensor, offsets: Tensor, binning: int = 1) -> Tensor:

@@ -25,7 +25,7 @@ class LapFlow(nn.Module):
     """
 
     def __init__(
-        self, aligner_width: int = 32, blender_width: int = 32, refiner_width: int = 48, squashes: bool = True
+        self, aligner_width: int = 48, blender_width: int = 48, refiner_width: int = 48, squashes: bool = True
     ) -> None:
         super().__init__()
         self.config = {
