@@ -54,19 +54,23 @@ def test_a_dim_cell_beside_a_bright_one_keeps_its_light():
     assert dense[dim < 3].sum() == pytest.approx(cell[dim < 3].sum(), rel=0.12)
 
 
-def test_only_a_single_even_row_goes_to_the_row_network():
+def test_only_refined_views_of_an_even_grid_are_averaged_with_the_row_network():
     def made_by(field, **settings):
-        made = lapepi.reconstruct(field, 2, **settings).data
-        networks = {"scene": weights.read_header("lapflow").path, "row": weights.ROW_WEIGHTS}
-        results = {name: lapepi.reconstruct(field, 2, weights=path, **settings).data for name, path in networks.items()}
-        return [name for name, result in results.items() if np.array_equal(result, made)]
+        made, scene, row = (
+            lapepi.reconstruct(field, 2, weights=path, **settings).data
+            for path in (None, weights.read_header("lapflow").path, weights.ROW_WEIGHTS)
+        )
+        results = {"scene": scene, "both": (scene + row) / 2}
+        return [name for name, result in results.items() if np.allclose(result, made, atol=1e-6)]
 
     row = sheet((1, 3), (16, 20))
-    assert made_by(sheet((2, 2), (16, 20))) == ["scene"]
-    assert made_by(row) == ["row"]
+    grid = sheet((2, 2), (16, 20))
+    assert made_by(grid) == ["scene"]
+    assert made_by(grid, refine="always") == ["both"]
+    assert made_by(row) == ["both"]
     assert made_by(row, refine="never") == ["scene"]
     assert made_by(np.maximum(row, np.percentile(row, 90))) == ["scene"]
-    assert made_by(lapepi.LightField.from_views(row[0], [(0, 0), (0, 1), (1, 0)])) == ["scene"]
+    assert made_by(lapepi.LightField.from_views(row[0], [(0, 0), (0, 1), (1, 0)]), refine="always") == ["scene"]
 
 
 def test_uncertainty_ranks_the_real_errors():

@@ -32,21 +32,37 @@ def load_model(settings: Settings, device: torch.device) -> Model:
         return partial(_lapepi, network, settings)
     if is_row_network(header):
         return partial(_lapflow_rows, network, settings)
-    if settings.weights is None and settings.refine != "never":
+    if settings.weights is None:
         return partial(_shipped_lapflow, network, settings)
     return partial(_LapFlowRenderer, network, settings)
 
 
 def _shipped_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
-    """The scene network, but for a single even row of views, on which the row network scores better."""
+    """The scene network. Views that it refines are averaged with the row network's, where that can make them."""
     anywhere = _LapFlowRenderer(network, settings, frame, pixels)
     layout = frame.layout
-    is_even_row = 1 in layout.lit.shape and layout.even and not layout.scattered and not layout.skewed
+    on_a_square_grid = layout.even and not layout.scattered and not layout.skewed
     reach = 2**settings.levels if settings.levels else anywhere.scene.disparity
     # The row network has too few views to follow a dim cell through the noise, and smears it.
-    if not is_even_row or reach > 2**MOST_LEVELS or anywhere.scene.mostly_empty:
+    suits_rows = on_a_square_grid and reach <= 2**MOST_LEVELS and not anywhere.scene.mostly_empty
+    if not (anywhere.scene.refines and suits_rows):
         return anywhere
-    return _lapflow_rows(_load_network(weights.ROW_WEIGHTS, 0, frame.views.device), settings, frame, pixels)
+    row_network = _load_network(weights.ROW_WEIGHTS, 0, frame.views.device)
+    return _Mean(anywhere, _lapflow_rows(row_network, settings, frame, pixels))
+
+
+class _Mean:
+    """Two models that err in different ways, so that their mean is better than either."""
+
+    def __init__(self, *renderers: Renderer) -> None:
+        self._renderers = renderers
+
+    def render(self, points: NDArray) -> Rendered:
+        first, second = (renderer.render(points) for renderer in self._renderers)
+        views = first.views.lerp(second.views, 0.5)
+        if first.uncertainty is None or second.uncertainty is None:
+            return Rendered(views)
+        return Rendered(views, first.uncertainty.lerp(second.uncertainty, 0.5))
 
 
 class _LapFlowRenderer:

@@ -78,7 +78,7 @@ class Scene:
         self._layout = Layout(places if self._turned else places[:, ::-1])
         self._network = network
         self._views = views
-        self._refines = refine == "always" or (refine == "auto" and self._layout.is_row)
+        self.refines = refine == "always" or (refine == "auto" and self._layout.is_row)
         self._pixels = min(pixels, _CPU_PIXELS) if views.is_cpu else pixels
         self._measured = MeasuredViews(network, self._turn(views), self._layout, levels, guide, self._pixels)
         self._background = background_level(views[len(views) // 2].cpu().numpy())
@@ -163,7 +163,7 @@ class Scene:
 
         geometry = project(self._measured.geometry(near.ravel()), one.near_offsets(), one.shares[0])
         draft = self._network.draft(sources, for_colours(geometry), self._pixels)
-        if not self._refines:
+        if not self.refines:
             return draft
         if self.levels > 1:
             grey = one._replace(views=self._measured.grey(sources.views)[None])
