@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 4
 ROW_WEIGHTS = Path(__file__).with_name("lapflow-rows.safetensors")
-"""The shipped weights of the network that LapFlow uses on a single even row of views."""
+"""The shipped weights of the network that gives LapFlow a second opinion on evenly spaced views."""
 _KEY = "napari-lapepi"
 
 
