@@ -61,7 +61,7 @@ def test_only_refined_views_of_an_even_grid_are_averaged_with_the_row_network():
             for path in (None, weights.read_header("lapflow").path, weights.ROW_WEIGHTS)
         )
         results = {"scene": scene, "both": (scene + row) / 2}
-        return [name for name, result in results.items() if np.allclose(result, made, atol=1e-6)]
+        return [name for name, result in results.items() if np.array_equal(result, made)]
 
     row = sheet((1, 3), (16, 20))
     grid = sheet((2, 2), (16, 20))

@@ -17,7 +17,7 @@ from .lapflow import LapFlow, Scene
 from .lapflow_rows.network import LapFlow as RowNetwork
 from .lapflow_rows.rows import MOST_LEVELS, LapFlowRows
 from .linear import CrossFade
-from .rows import RowRenderer
+from .rows import RowRenderer, mean_of
 from .settings import Settings, is_row_network
 
 
@@ -54,15 +54,12 @@ def _shipped_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels:
 class _Mean:
     """Two models that err in different ways, so that their mean is better than either."""
 
-    def __init__(self, *renderers: Renderer) -> None:
-        self._renderers = renderers
+    def __init__(self, first: Renderer, second: Renderer) -> None:
+        self._first = first
+        self._second = second
 
     def render(self, points: NDArray) -> Rendered:
-        first, second = (renderer.render(points) for renderer in self._renderers)
-        views = first.views.lerp(second.views, 0.5)
-        if first.uncertainty is None or second.uncertainty is None:
-            return Rendered(views)
-        return Rendered(views, first.uncertainty.lerp(second.uncertainty, 0.5))
+        return mean_of(self._first.render(points), self._second.render(points))
 
 
 class _LapFlowRenderer:

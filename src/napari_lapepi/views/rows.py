@@ -45,9 +45,7 @@ class RowRenderer:
         if isinstance(route, Between):
             return self._between(*route)
         if isinstance(route, Mean):
-            both = _joined([self._follow(route.first), self._follow(route.second)])
-            doubt = None if both.uncertainty is None else both.uncertainty.mean(0, keepdim=True)
-            return Rendered(both.views.mean(0, keepdim=True), doubt)
+            return mean_of(self._follow(route.first), self._follow(route.second))
         return Rendered(self._views[route, None])
 
     def _between(self, row: Row, at: float) -> Rendered:
@@ -75,6 +73,14 @@ class RowRenderer:
 def cross_fade(views: Tensor, places: Sequence[float]) -> Tensor:
     """Interpolate (A, ...) views linearly at fractional indices."""
     return torch.stack([torch.lerp(views[int(at)], views[int(at) + 1], at % 1) for at in places])
+
+
+def mean_of(first: Rendered, second: Rendered) -> Rendered:
+    """The mean of two renderings of the same views."""
+    views, doubts = _joined([first, second])
+    return Rendered(
+        views.unflatten(0, (2, -1)).mean(0), None if doubts is None else doubts.unflatten(0, (2, -1)).mean(0)
+    )
 
 
 def _dense_places(row: Row) -> tuple[float, ...]:
