@@ -87,6 +87,10 @@ def test_an_export_that_another_program_stored_anew_opens(tmp_path, storage):
     group = zarr.open_group(path, mode="r+")
     group.create_array("0", data=group["0"][:], overwrite=True, **({"chunks": group["0"].chunks} | storage))
     np.testing.assert_array_equal(lapepi.read(path).data, VIEWS)
+    if "chunks" not in storage:
+        (path / "0" / group["0"].metadata.encode_chunk_key((0, 0, 4, 0, 0))).unlink()
+        with pytest.raises(lapepi.LapepiError, match="lacks its file"):
+            np.asarray(lapepi.read(path).data)
 
 
 @pytest.mark.parametrize(("name", "layout"), [("x.ome.zarr", "stack"), ("x", "views")])

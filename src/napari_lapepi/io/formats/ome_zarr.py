@@ -44,11 +44,10 @@ class PlaneFiles:
         self._dtype = array.dtype
         self._shape = array.shape[3:]
 
-    def hold_the_planes(self) -> bool:
-        """Whether the array is stored as we store it, and not anew by another program in its own way."""
+    def are_plain(self) -> bool:
+        """Whether they are encoded as we do it, so that `read` can decode them."""
         stored = self._metadata
-        is_plain = stored.zarr_format == 2 and stored.order == "C" and not stored.filters
-        return is_plain and stored.compressor is not None and stored.chunks == (1, 1, 1, *self._shape)
+        return stored.zarr_format == 2 and stored.order == "C" and not stored.filters and stored.compressor is not None
 
     def path(self, t: int, c: int, z: int) -> Path:
         return self._folder / self._metadata.encode_chunk_key((t, c, z, 0, 0))

@@ -35,7 +35,7 @@ def open_zarr(folder: Path, choice: int | None) -> Stack:
     stack = _ome_image(folder, image)
     description = image.attrs.get(KEY)
     if description and description["format_version"] > 1:  # earlier exports left out chunks of zeros
-        stack = _from_plane_files(stack, PlaneFiles(folder / image.path / "0", image["0"]))
+        stack = _from_plane_files(stack, folder / image.path, image["0"])
     return replace(stack, description=description)
 
 
@@ -105,14 +105,19 @@ def _sizes(multiscale: Any, axes: str) -> dict[str, Any]:
     }
 
 
-def _from_plane_files(stack: Stack, files: PlaneFiles) -> Stack:
+def _from_plane_files(stack: Stack, folder: Path, array: Any) -> Stack:
     """This also refuses a chunk that is absent, for which Zarr would give zeros."""
+    if array.chunks != (1, 1, 1, *stack.plane_shape):  # another program has stored it anew, in its own way
+        return stack
+    files = PlaneFiles(folder / "0", array)
+    read = files.read if files.are_plain() else stack.plane
 
     def plane(t: int, c: int, z: int) -> NDArray:
-        if not files.path(t, c, z).exists():
-            chunk = files.path(t, c, z).relative_to(stack.path)
+        path = files.path(t, c, z)
+        if not path.exists():
+            chunk = path.relative_to(folder)
             raise FileProblem(stack.path, f"It lacks its file {chunk}, of time point {t}: copy or export it again.")
         with reading(stack.path):
-            return files.read(t, c, z)
+            return read(t, c, z)
 
-    return replace(stack, plane=plane) if files.hold_the_planes() else stack
+    return replace(stack, plane=plane)
