@@ -12,7 +12,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from . import surfaces, volumes
+from . import flaws, surfaces, volumes
 from .clutter import render_clutter
 from .microscope import Microscope
 from .textures import Shape, clouds, log_uniform, normal
@@ -31,6 +31,8 @@ def cameras(
     sharpening = max(rng.uniform(-0.7, 0.7), 0)
     places, grid = _misplaced(rng, positions, disparity)
     views, parallax = surfaces.render(scene, places, shape, blur, sharpening)
+    if rng.random() < 0.25:
+        views = flaws.toned(rng, views)
     along, across, astigmatism = parallax.unbind(1)
     motion = torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
     return _exposed(rng, views, positions), torch.einsum("kijyx,jl->kilyx", motion, grid)
@@ -50,7 +52,7 @@ def lenslets(
 ) -> tuple[Tensor, Tensor]:
     """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
     extent = max(float(positions.abs().max()), 1.0)
-    step = rng.uniform(0.35, 0.8) / extent  # of the pupil's radius
+    step = rng.uniform(0.25, 0.8) / extent  # of the pupil's radius
     pupil = _misplaced(rng, positions, disparity)[0] * step + normal(rng, (2,)) * 0.04
     microscope = Microscope(
         bandwidth=log_uniform(rng, 2, 8.5),
@@ -59,7 +61,7 @@ def lenslets(
         blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.55 else rng.uniform(0.35, 1.3),
     )
     nearest = rng.choice([-1, 1]) * disparity
-    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.7), _PLANES) / step
+    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.9), _PLANES) / step
     margin = int(1.2 * disparity * extent) + 4
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
     specimen = volumes.suspension if rng.random() < 0.2 else volumes.random_specimen
@@ -71,11 +73,17 @@ def lenslets(
     gains = torch.exp(pupil @ normal(rng, (2, _PLANES)) * 0.5 * rng.random() ** 3)
     views = microscope.render_at(volume, depths, pupil, margin, aberration, gains)
     views = views / (views.max() + 1e-6)
-    if rng.random() < 0.12:
-        views = torch.exp(-views * log_uniform(rng, 0.5, 5))  # brightfield
-    else:
-        views = views + log_uniform(rng, 0.003, 0.2)
+    brightfield = rng.random() < 0.15
+    views = torch.exp(-views * log_uniform(rng, 0.5, 5)) if brightfield else views + log_uniform(rng, 0.003, 0.2)
+    if rng.random() < (0.7 if brightfield else 0.15):
+        views = flaws.refracted(rng, views, pupil)
     views = views * _vignetting(rng, pupil, shape)
+    if rng.random() < 0.25:
+        views = flaws.striped(rng, views, positions)
+    if rng.random() < 0.2:
+        views = flaws.unsteady(rng, views, positions)
+    if rng.random() < 0.12:
+        views = flaws.toned(rng, views)
     return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
 
 
@@ -130,7 +138,9 @@ def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> tuple[Ten
 
 
 def _exposed(rng: Generator, views: Tensor, positions: Tensor) -> Tensor:
-    """Cameras differ in their gain, and the outer views of a plenoptic camera are darker."""
+    """Cameras differ in their gain and their aim, and the outer views of a plenoptic camera are darker."""
+    if rng.random() < 0.25:
+        views = flaws.unsteady(rng, views, positions)
     if rng.random() < 0.3:
         views = views * (1 + normal(rng, (len(views), 1, 1)) * log_uniform(rng, 0.001, 0.015))
     if rng.random() < 0.15:
