@@ -22,19 +22,26 @@ Instrument = Callable[[Generator, Tensor, Shape, float, Sequence[Tensor]], tuple
 _PLANES = 13
 
 
-def cameras(
+def ideal_cameras(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """An array of cameras before opaque, shiny, refracting and translucent surfaces."""
     scene = surfaces.random_scene(rng, shape, disparity, pictures)
     blur = log_uniform(rng, 0.35, 1.8)
     sharpening = max(rng.uniform(-0.7, 0.7), 0)
-    places, grid = _misplaced(rng, positions, disparity)
-    views, parallax = surfaces.render(scene, places, shape, blur, sharpening)
+    views, parallax = surfaces.render(scene, positions, shape, blur, sharpening)
     if rng.random() < 0.25:
         views = flaws.toned(rng, views)
     along, across, astigmatism = parallax.unbind(1)
-    motion = torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
+    return views, torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
+
+
+def cameras(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same, with cameras that differ and stand a little off their places."""
+    places, grid = _misplaced(rng, positions, disparity)
+    views, motion = ideal_cameras(rng, places, shape, disparity, pictures)
     return _exposed(rng, views, positions), torch.einsum("kijyx,jl->kilyx", motion, grid)
 
 
@@ -47,13 +54,13 @@ def clutter(
     return _exposed(rng, views, positions), _motion(truth, grid)
 
 
-def lenslets(
+def ideal_lenslets(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
     extent = max(float(positions.abs().max()), 1.0)
     step = rng.uniform(0.25, 0.8) / extent  # of the pupil's radius
-    pupil = _misplaced(rng, positions, disparity)[0] * step + normal(rng, (2,)) * 0.04
+    pupil = positions * step + normal(rng, (2,)) * 0.04
     microscope = Microscope(
         bandwidth=log_uniform(rng, 2, 8.5),
         sine=rng.uniform(0.2, 0.93),
@@ -77,14 +84,23 @@ def lenslets(
     views = torch.exp(-views * log_uniform(rng, 0.5, 5)) if brightfield else views + log_uniform(rng, 0.003, 0.2)
     if rng.random() < (0.7 if brightfield else 0.15):
         views = flaws.refracted(rng, views, pupil)
-    views = views * _vignetting(rng, pupil, shape)
+    views = views * torch.exp(pupil @ normal(rng, (2, 1)) * 0.1 - radii * rng.uniform(0, 0.5))[..., None]
+    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
+
+
+def lenslets(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same, with the flaws of a lenslet array, its camera and its calibration."""
+    views, motion = ideal_lenslets(rng, _misplaced(rng, positions, disparity)[0], shape, disparity, pictures)
+    views = views * _vignetting(rng, positions * rng.uniform(0.25, 0.8) / max(float(positions.abs().max()), 1), shape)
     if rng.random() < 0.25:
         views = flaws.striped(rng, views, positions)
     if rng.random() < 0.2:
         views = flaws.unsteady(rng, views, positions)
     if rng.random() < 0.12:
         views = flaws.toned(rng, views)
-    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
+    return views / views.max(), motion
 
 
 def cells(

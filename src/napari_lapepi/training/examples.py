@@ -34,6 +34,8 @@ class Camera(NamedTuple):
     """Its largest spread, at white."""
     shared: float
     """The share of such instruments in which neighbouring views have some of it in common."""
+    ideal: bool = False
+    """Whether its pixels are all alike, and nothing is added along edges."""
 
 
 class Example(NamedTuple):
@@ -104,10 +106,10 @@ def simulated_example(
     plan = _plan(rng, *layout, slots)
     positions = torch.from_numpy(plan.positions).float()
     views, truth = instrument(rng, positions, shape, disparity, pictures)
-    if rng.random() < 0.15:
+    if not camera.ideal and rng.random() < 0.15:
         views = uneven(rng, views)
     spread = noise_spread(rng, views, camera.worst)
-    if rng.random() < 0.25:
+    if not camera.ideal and rng.random() < 0.25:
         spread = torch.hypot(spread, edge_spread(rng, views) / 2)
 
     # A hidden view gets only that part of its noise which it shares with the measured ones.
