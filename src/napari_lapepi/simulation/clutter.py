@@ -8,7 +8,6 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
-from .flaws import toned
 from .textures import Shape, axes, clouds, log_uniform, outline, texture
 
 _DETAIL = 3
@@ -65,8 +64,9 @@ def render_clutter(
             radiance = radiance * torch.exp(u * relief(0.25) + v * relief(0.25))
         views = views * (1 - opacity) + radiance
         truth = torch.where(opacity > 0.5, parallax, truth)
-    if rng.random() < 0.4:
-        views = toned(rng, views)
+    if rng.random() < 0.4:  # a camera's gamma and clipping, which sharpen edges beyond what the optics pass
+        white = max(views.max() * log_uniform(rng, 0.5, 1.3), 1.5 * views.mean())
+        views = (views / white).clamp(0, 1) ** rng.uniform(0.45, 0.9)
     return views / views.max().clamp(min=1), truth
 
 

@@ -12,7 +12,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from . import flaws, surfaces, volumes
+from . import surfaces, volumes
 from .clutter import render_clutter
 from .microscope import Microscope
 from .textures import Shape, clouds, log_uniform, normal
@@ -22,26 +22,17 @@ Instrument = Callable[[Generator, Tensor, Shape, float, Sequence[Tensor]], tuple
 _PLANES = 13
 
 
-def ideal_cameras(
+def cameras(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """An array of cameras before opaque, shiny, refracting and translucent surfaces."""
     scene = surfaces.random_scene(rng, shape, disparity, pictures)
     blur = log_uniform(rng, 0.35, 1.8)
     sharpening = max(rng.uniform(-0.7, 0.7), 0)
-    views, parallax = surfaces.render(scene, positions, shape, blur, sharpening)
-    if rng.random() < 0.25:
-        views = flaws.toned(rng, views)
-    along, across, astigmatism = parallax.unbind(1)
-    return views, torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
-
-
-def cameras(
-    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
-) -> tuple[Tensor, Tensor]:
-    """The same, with cameras that differ and stand a little off their places."""
     places, grid = _misplaced(rng, positions, disparity)
-    views, motion = ideal_cameras(rng, places, shape, disparity, pictures)
+    views, parallax = surfaces.render(scene, places, shape, blur, sharpening)
+    along, across, astigmatism = parallax.unbind(1)
+    motion = torch.stack([along + astigmatism, across, across, along], 1).unflatten(1, (2, 2))
     return _exposed(rng, views, positions), torch.einsum("kijyx,jl->kilyx", motion, grid)
 
 
@@ -54,13 +45,13 @@ def clutter(
     return _exposed(rng, views, positions), _motion(truth, grid)
 
 
-def ideal_lenslets(
+def lenslets(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
     extent = max(float(positions.abs().max()), 1.0)
-    step = rng.uniform(0.25, 0.8) / extent  # of the pupil's radius
-    pupil = positions * step + normal(rng, (2,)) * 0.04
+    step = rng.uniform(0.35, 0.8) / extent  # of the pupil's radius
+    pupil = _misplaced(rng, positions, disparity)[0] * step + normal(rng, (2,)) * 0.04
     microscope = Microscope(
         bandwidth=log_uniform(rng, 2, 8.5),
         sine=rng.uniform(0.2, 0.93),
@@ -68,7 +59,7 @@ def ideal_lenslets(
         blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.55 else rng.uniform(0.35, 1.3),
     )
     nearest = rng.choice([-1, 1]) * disparity
-    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.9), _PLANES) / step
+    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.7), _PLANES) / step
     margin = int(1.2 * disparity * extent) + 4
     canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
     specimen = volumes.suspension if rng.random() < 0.2 else volumes.random_specimen
@@ -80,27 +71,12 @@ def ideal_lenslets(
     gains = torch.exp(pupil @ normal(rng, (2, _PLANES)) * 0.5 * rng.random() ** 3)
     views = microscope.render_at(volume, depths, pupil, margin, aberration, gains)
     views = views / (views.max() + 1e-6)
-    brightfield = rng.random() < 0.15
-    views = torch.exp(-views * log_uniform(rng, 0.5, 5)) if brightfield else views + log_uniform(rng, 0.003, 0.2)
-    if rng.random() < (0.7 if brightfield else 0.15):
-        views = flaws.refracted(rng, views, pupil)
-    views = views * torch.exp(pupil @ normal(rng, (2, 1)) * 0.1 - radii * rng.uniform(0, 0.5))[..., None]
-    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
-
-
-def lenslets(
-    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
-) -> tuple[Tensor, Tensor]:
-    """The same, with the flaws of a lenslet array, its camera and its calibration."""
-    views, motion = ideal_lenslets(rng, _misplaced(rng, positions, disparity)[0], shape, disparity, pictures)
-    views = views * _vignetting(rng, positions * rng.uniform(0.25, 0.8) / max(float(positions.abs().max()), 1), shape)
-    if rng.random() < 0.25:
-        views = flaws.striped(rng, views, positions)
-    if rng.random() < 0.2:
-        views = flaws.unsteady(rng, views, positions)
     if rng.random() < 0.12:
-        views = flaws.toned(rng, views)
-    return views / views.max(), motion
+        views = torch.exp(-views * log_uniform(rng, 0.5, 5))  # brightfield
+    else:
+        views = views + log_uniform(rng, 0.003, 0.2)
+    views = views * _vignetting(rng, pupil, shape)
+    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
 
 
 def cells(
@@ -154,9 +130,7 @@ def _misplaced(rng: Generator, positions: Tensor, disparity: float) -> tuple[Ten
 
 
 def _exposed(rng: Generator, views: Tensor, positions: Tensor) -> Tensor:
-    """Cameras differ in their gain and their aim, and the outer views of a plenoptic camera are darker."""
-    if rng.random() < 0.25:
-        views = flaws.unsteady(rng, views, positions)
+    """Cameras differ in their gain, and the outer views of a plenoptic camera are darker."""
     if rng.random() < 0.3:
         views = views * (1 + normal(rng, (len(views), 1, 1)) * log_uniform(rng, 0.001, 0.015))
     if rng.random() < 0.15:

@@ -27,7 +27,7 @@ def shared_noise(rng: Generator, positions: Tensor) -> Tensor:
     row also share the sensor's rows.
     """
     along_axes = torch.exp(-(((positions[:, None] - positions) / log_uniform(rng, 0.2, 0.8)) ** 2))
-    alike = torch.lerp(along_axes.prod(2), along_axes.mean(2), 0.8 * rng.random() ** 2)
+    alike = torch.lerp(along_axes.prod(2), along_axes.mean(2), 0.6 * rng.random() ** 3)
     return torch.lerp(torch.eye(len(positions)), alike, rng.uniform(0.5, 0.99))
 
 

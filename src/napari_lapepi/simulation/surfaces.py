@@ -106,11 +106,6 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
         coverage = outline(rng, fine) if index else torch.ones(fine)
         parallax = torch.stack([depth + relief(spread / 4), tilt + relief(min(disparity / 2, 5)) * refracting])
         parallax[0] += relief(spread / 2) * refracting
-        if index and rng.random() < 0.35:  # a rounded body, which falls away towards its outline
-            inside = F.avg_pool2d(coverage[None], SUPERSAMPLING)
-            for _ in range(2):
-                inside = F.avg_pool2d(inside, 7, 1, 3, count_include_pad=False)
-            parallax[0] += (inside[0] - 0.5) * rng.uniform(0, min(spread / 4, 2))
         sheen = relief(0.25) + rng.normal(0, 0.04) if rng.random() < 0.3 else None
         bend = rng.normal(0, 0.04) * refracting
         habits = (parallax, sheen, bend, relief(min(disparity, 8)) * refracting)

@@ -9,10 +9,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..simulation.flaws import uneven
 from ..simulation.instruments import Instrument
 from ..simulation.noise import edge_spread, grain, noise_spread, shared_noise
-from ..simulation.textures import Shape, log_uniform
+from ..simulation.textures import Shape, log_uniform, normal
 from ..views.lapflow.layout import BLENDED_IN_A_ROW, MATCHED, NEAR, Layout
 from .patches import crop
 
@@ -34,8 +33,6 @@ class Camera(NamedTuple):
     """Its largest spread, at white."""
     shared: float
     """The share of such instruments in which neighbouring views have some of it in common."""
-    ideal: bool = False
-    """Whether its pixels are all alike, and nothing is added along edges."""
 
 
 class Example(NamedTuple):
@@ -106,10 +103,10 @@ def simulated_example(
     plan = _plan(rng, *layout, slots)
     positions = torch.from_numpy(plan.positions).float()
     views, truth = instrument(rng, positions, shape, disparity, pictures)
-    if not camera.ideal and rng.random() < 0.15:
-        views = uneven(rng, views)
+    if rng.random() < 0.1:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
+        views = views * (1 + normal(rng, shape) * log_uniform(rng, 0.003, 0.05))
     spread = noise_spread(rng, views, camera.worst)
-    if not camera.ideal and rng.random() < 0.25:
+    if rng.random() < 0.25:
         spread = torch.hypot(spread, edge_spread(rng, views) / 2)
 
     # A hidden view gets only that part of its noise which it shares with the measured ones.

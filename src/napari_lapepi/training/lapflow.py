@@ -21,7 +21,7 @@ from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
-from ..simulation.instruments import Instrument, cameras, cells, clutter, ideal_cameras, ideal_lenslets, lenslets
+from ..simulation.instruments import Instrument, cameras, cells, clutter, lenslets
 from ..simulation.layouts import random_plane, random_row
 from ..simulation.textures import Shape, log_uniform
 from ..views.lapflow import LapFlow
@@ -36,7 +36,7 @@ from .optimizer import Soap
 from .options import STEPS, TrainingOptions
 
 _LEARNING_RATE = 1.5e-3
-_USES = 4
+_USES = 8
 """An example is learnt from up to this often, on average, since simulating one is slow."""
 _POOL = 256
 """Each lesson draws from the examples of this many batches."""
@@ -51,9 +51,6 @@ _CAMERAS: dict[Instrument, Camera] = {
     cells: Camera(worst=0.1, shared=0.1),
     cameras: Camera(worst=0.012, shared=0.2),
     clutter: Camera(worst=0.012, shared=0.1),
-    # Without these, the network takes a good instrument's finest detail for noise, and smooths it away.
-    ideal_lenslets: Camera(worst=0.006, shared=0.3, ideal=True),
-    ideal_cameras: Camera(worst=0.005, shared=0.1, ideal=True),
 }
 
 
@@ -76,13 +73,13 @@ class Lesson:
     """Whether dim spots must keep their height."""
 
 
-_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.55, ideal_lenslets: 0.45}, (0.8, 10), real=0.05)
+_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 1}, (0.8, 10), real=0.05)
 _CELLS = Lesson((44, 44), 7, 4, {cells: 1}, (2, 12), cells=True)
-_SMALL = Lesson((37, 30), 10, 4, {lenslets: 0.5, ideal_lenslets: 0.5}, (0.35, 7), real=0.3)
-_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.55, ideal_cameras: 0.25, clutter: 0.2}, (3, 14))
+_SMALL = Lesson((37, 30), 10, 4, {lenslets: 1}, (0.5, 7), real=0.3)
+_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.78, clutter: 0.22}, (3, 14))
 _WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (5, 28))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), real=0.05, refine=True)
-_ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.25, row=True, refine=True)
+_ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.12, row=True, refine=True)
 _WIDE_ROWS = Lesson((32, 192), 2, 6, {cameras: 0.5, clutter: 0.45, cells: 0.05}, (8, 56), 0.1, row=True, refine=True)
 _TIMETABLE = (
     *(_MICROSCOPES, _ARRAYS, _SMALL, _ARRAYS, _ROWS, _MICROSCOPES, _WIDE_ARRAYS, _CELLS, _ARRAYS),
@@ -121,7 +118,7 @@ def optimizer_for(network: LapFlow, rate: float) -> Soap:
     """The refining parts are a group of their own, since some steps leave them out."""
     drafting = [*network.aligner.parameters(), *network.blender.parameters()]
     refining = [*network.realigner.parameters(), *network.refiner.parameters()]
-    return Soap([{"params": drafting}, {"params": refining}], lr=rate, weight_decay=0.03, refresh=60, largest=450)
+    return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=60, largest=450)
 
 
 def stage(network: LapFlow, corpus: Corpus, steps: int, seed: int) -> Stage:
