@@ -88,7 +88,7 @@ class Aligner(nn.Module):
                 evidence = gather_evidence(
                     window, blocks, reference, floor, neighbours, pupil, candidates, skew, self.phases
                 )
-            state = self.body(mix_in([evidence.features], [self.embedding]).add_(memory), context)
+            state = self.body(mix_in(evidence.features, self.embedding).add_(memory), context)
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, state, candidates, votes]
 

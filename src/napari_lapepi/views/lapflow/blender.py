@@ -60,32 +60,27 @@ class Blender(nn.Module):
         state, contrast = self._embed(comparison, mixes.of_differences)
         mismatches = (mismatches / (mismatches + contrast / 2)).mul_(4).sub_(1.5)
         told = torch.cat([features, prominence(contrast), torch.ones_like(contrast), mismatches], 1)
-        state = self.body(mix_in([told], [mixes.of_features]).add_(state), mixes.context)
+        state = self.body(mix_in(told, mixes.of_features).add_(state), mixes.context)
 
-        view = torch.addcmul(cross_fade, mix_out(state, mixes.direct), contrast)
-        for group, weights in zip(differences, mixes.gains, strict=True):
-            view += weighted_sum(group, mix_out(state, weights).view_as(group))
+        outputs = mix_out(state, mixes.outputs).unflatten(1, (-1, PHASES))
+        gains, direct = outputs.split([differences.shape[1], 1], 1)
+        view = (cross_fade + weighted_sum(differences, gains)).addcmul_(direct[:, 0], contrast)
         doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
         return Blend(view, cross_fade, contrast * doubt)
 
 
-def _embed_squashed(comparison: Comparison, weights: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _embed_squashed(comparison: Comparison, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The differences as a state, and the (N, 1, h, w) contrast by which they were divided."""
-    groups = [group.detach().flatten(1, 2) for group in comparison.differences]
-    size = sum(planes.abs().sum(1, keepdim=True) for planes in groups) / sum(planes.shape[1] for planes in groups)
-    contrast = _contrast(size / 3 + comparison.mismatches.mean(1, keepdim=True), comparison)
-    limit = _LARGEST * contrast
-
-    def squashed(planes: Tensor) -> Tensor:
-        sizes = planes.abs().add_(limit)
-        return torch.div(planes, sizes, out=sizes)
-
-    return mix_in(map(squashed, groups), [_LARGEST * weight for weight in weights]), contrast
+    planes = comparison.differences.detach().flatten(1, 2)
+    sizes = planes.abs()
+    contrast = _contrast(sizes.mean(1, keepdim=True) / 3 + comparison.mismatches.mean(1, keepdim=True), comparison)
+    squashed = torch.div(planes, sizes.add_(_LARGEST * contrast), out=sizes)
+    return mix_in(squashed, _LARGEST * weights), contrast
 
 
-def _embed_linearly(comparison: Comparison, weights: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _embed_linearly(comparison: Comparison, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The same for weights of format 3."""
-    state = mix_in([group.flatten(1, 2) for group in comparison.differences], weights)
+    state = mix_in(comparison.differences.flatten(1, 2), weights)
     contrast = _contrast(state.detach().square().mean(1, keepdim=True).sqrt(), comparison)
     return state / contrast, contrast
 

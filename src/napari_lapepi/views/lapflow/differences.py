@@ -23,11 +23,11 @@ class Comparison(NamedTuple):
 
     cross_fade: Tensor
     """(N, phase, h, w)."""
-    differences: list[Tensor]
-    """Groups of (N, difference, phase, h, w): what could improve the cross-fade, less that cross-fade.
+    differences: Tensor
+    """(N, difference, phase, h, w): what could improve the cross-fade, less that cross-fade.
 
-    They are: all views aligned by the first layer; all as they are; the near ones aligned by each rival; and the
-    cross-fade blurred, the draft if there is one, and the curves. Joined, they would not fit a processor's cache.
+    In this order: all views aligned by the first layer, all as they are, the near ones aligned by each rival,
+    the cross-fade blurred, the draft if there is one, and the curves.
     """
     mismatches: Tensor
     """(N, (1 + rival) × phase, h, w): how far the near views disagree under the first layer, and under each rival."""
@@ -50,11 +50,12 @@ def compare(sources: Sources, window: Window, geometry: Geometry, unaligned: Ten
     cross_fade = weighted_sum(first, fading.div_(fading.sum(1, keepdim=True)))
     blurred = blur(cross_fade.mean(1, keepdim=True), 1).expand_as(cross_fade)
 
-    base = cross_fade[:, None]
-    aligned = (first - base).mul_(seen)
-    unmoved = (unaligned[:, None] - base.unflatten(0, (len(unaligned), -1))).flatten(0, 1)
-    others = others - base
-    own = torch.cat([torch.stack([blurred, *draft], 1) - base, _curves(sources, aligned.detach(), unmoved.detach())], 1)
+    for_each = unaligned[:, None].expand(-1, sources.near.shape[1], -1, -1, -1, -1).flatten(0, 1)
+    room = [blurred] * CURVES
+    differences = torch.cat([first, for_each, others, torch.stack([blurred, *draft, *room], 1)], 1)
+    differences -= cross_fade[:, None]
+    aligned = differences[:, : first.shape[1]].mul_(seen)
+    differences[:, -CURVES:] = _curves(sources, *differences.detach()[:, : 2 * first.shape[1]].chunk(2, 1))
     with torch.no_grad():
         near_shares = sources.shares.flatten(0, 1)[..., None, None, None]
         by_view = others.unflatten(1, (-1, RIVALS)).flatten(2, 3)
@@ -63,7 +64,7 @@ def compare(sources: Sources, window: Window, geometry: Geometry, unaligned: Ten
         front = disparity[:, :1, 0]
         sampling = torch.cat([seen - 1, _aliasing(moves[:, :, :, :1])], 2).flatten(1, 2)
         features = [sampling, 2 * squash(torch.cat([front, rivals[:, :, 0] - front], 1) / 2), support / 3]
-    return Comparison(cross_fade, [aligned, unmoved, others, own], torch.cat(mismatches, 1), torch.cat(features, 1))
+    return Comparison(cross_fade, differences, torch.cat(mismatches, 1), torch.cat(features, 1))
 
 
 def _align_all(window: Window, sources: Sources, moves: Tensor) -> Tensor:
@@ -72,7 +73,7 @@ def _align_all(window: Window, sources: Sources, moves: Tensor) -> Tensor:
     # Each view is looked up for all its targets at once, so that it need not be copied.
     by_view = moves.unflatten(1, (scenes, targets)).transpose(2, 3).flatten(1, 2)
     aligned = window.sample(sources.fine.flatten(0, 1), by_view).unflatten(0, (scenes, -1))
-    return aligned.transpose(1, 2).flatten(0, 1).contiguous()
+    return aligned.transpose(1, 2).flatten(0, 1)
 
 
 def _curves(sources: Sources, aligned: Tensor, unaligned: Tensor) -> Tensor:

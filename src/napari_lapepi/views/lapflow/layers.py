@@ -1,7 +1,5 @@
 """The layers of which LapFlow's networks are made. A network's state is (N, width, h, w), stored channels last."""
 
-from collections.abc import Iterable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,13 +10,9 @@ CONTEXT = 48
 """How many numbers tell a network where the views lie."""
 
 
-def mix_in(groups: Iterable[Tensor], weights: Iterable[Tensor]) -> Tensor:
-    """Mix groups of (N, C, h, w) planes into one state, each by its (C, width) or (N, C, width) weights."""
-    state = None
-    for planes, weight in zip(groups, weights, strict=True):
-        factors = planes.flatten(2).mT, weight.expand(len(planes), -1, -1)  # which also puts the channels last
-        state = torch.bmm(*factors) if state is None else state.baddbmm_(*factors)
-    assert state is not None
+def mix_in(planes: Tensor, weight: Tensor) -> Tensor:
+    """Mix (N, C, h, w) planes into a state by (C, width) or (N, C, width) weights."""
+    state = torch.bmm(planes.flatten(2).mT, weight.expand(len(planes), -1, -1))  # which also puts the channels last
     return state.unflatten(1, planes.shape[2:]).permute(0, 3, 1, 2)
 
 

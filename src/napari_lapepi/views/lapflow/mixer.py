@@ -31,14 +31,12 @@ class Mixes(NamedTuple):
 
     context: Tensor
     """(N, CONTEXT): the layout, for the layers between."""
-    of_differences: list[Tensor]
-    """(N, difference × phase, width) for each group."""
+    of_differences: Tensor
+    """(N, difference × phase, width)."""
     of_features: Tensor
     """(N, feature, width)."""
-    gains: list[Tensor]
-    """(N, difference × phase, width + 1) for each group."""
-    direct: Tensor
-    """(N, phase, width + 1): for the network's own term."""
+    outputs: Tensor
+    """(N, (difference + 1) × phase, width + 1): for the gain of each difference, and for the network's own term."""
 
 
 class Mixer(nn.Module):
@@ -81,14 +79,14 @@ class Mixer(nn.Module):
         )
         rivals = self._rows(self.embed_near(near_roles) * near_present)
         own_features, own = self._rows(self.embed_own(context[:, None])).tensor_split([OWN_FEATURES], 2)
-        of_differences = [group.flatten(1, 2) for group in (first, unaligned, rivals, own)]
-        of_features = torch.cat([view_features.flatten(1, 2), own_features[:, 0]], 1) / 2
+        of_differences = _joined(first, unaligned, rivals, own)
+        of_features = _joined(view_features, own_features) / 2
 
         first, unaligned = self._rows(self.weigh_views(roles) * present, biases=1).chunk(2, 2)
         rivals = self._rows(self.weigh_near(near_roles) * near_present, biases=1)
         direct, own = self._rows(self.weigh_own(context[:, None]), biases=1).tensor_split([PHASES], 2)
-        gains = [group.flatten(1, 2) / _GAIN_DAMPING for group in (first, unaligned, rivals, own)]
-        return Mixes(context, of_differences, of_features, gains, direct[:, 0] / _DIRECT_DAMPING)
+        outputs = _joined(first, unaligned, rivals, own, direct * (_GAIN_DAMPING / _DIRECT_DAMPING)) / _GAIN_DAMPING
+        return Mixes(context, of_differences, of_features, outputs)
 
     def _rows(self, weights: Tensor, biases: int = 0) -> Tensor:
         return weights.unflatten(2, (-1, self._width + biases))
@@ -108,3 +106,8 @@ class Mixer(nn.Module):
         context = self.context((places * sources.all_present()[..., None] * (1 + shares)).sum(1) / 4)
         roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))
         return context, torch.cat([roles, bends], 2)
+
+
+def _joined(*parts: Tensor) -> Tensor:
+    """The rows of all views of (N, view, row, width) parts, one after the other."""
+    return torch.cat([part.flatten(1, 2) for part in parts], 1)

@@ -19,7 +19,7 @@ from .measured import MeasuredViews
 from .network import LapFlow
 from .sources import Sources
 
-_CPU_PIXELS = 3 * 2**16
+_CPU_PIXELS = 2**17
 """A CPU works on no more pixels at a time, since it is fastest while they fit its cache."""
 _TARGETS_AT_ONCE = 1024
 """Views are chosen for this many new ones at a time, which bounds the memory of that."""
