@@ -11,8 +11,8 @@ from torch import Tensor
 from ..settings import FEWEST_LEVELS, HEADROOM, MAX_LEVELS
 from .images import blur, shrink
 
-_LARGE = 10.0
-"""A disparity below this is found well enough from zero."""
+_LARGE = 24.0
+"""A disparity below this is found from zero. Starting from the commonest one would miss what lies far behind that."""
 _SIGNIFICANT = 7.0
 """An agreement counts if it stands this many standard deviations above chance."""
 _NOTABLE = 0.1
