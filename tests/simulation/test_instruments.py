@@ -12,7 +12,7 @@ from napari_lapepi.simulation.textures import bundled_pictures
 POSITIONS = torch.tensor([[0.0, 0], [0, 1], [-0.7, 0.4]])
 
 
-@pytest.mark.parametrize("instrument", ["cameras", "clutter", "lenslets", "cells"])
+@pytest.mark.parametrize("instrument", ["cameras", "clutter", "lenslets", "ideal_lenslets", "cells"])
 def test_views_depend_on_the_seed_and_the_position(instrument):
     def render(seed):
         return getattr(instruments, instrument)(np.random.default_rng(seed), POSITIONS, (20, 30), 4, bundled_pictures())

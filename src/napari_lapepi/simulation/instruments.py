@@ -18,6 +18,7 @@ from .microscope import Microscope
 from .textures import Shape, clouds, log_uniform, normal
 
 Instrument = Callable[[Generator, Tensor, Shape, float, Sequence[Tensor]], tuple[Tensor, Tensor]]
+_Specimen = Callable[[Generator, Shape, Sequence[Tensor]], volumes.Emitters]
 
 _PLANES = 13
 
@@ -49,33 +50,33 @@ def lenslets(
     rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
 ) -> tuple[Tensor, Tensor]:
     """A lenslet microscope, by wave optics, on a fluorescent or absorbing specimen."""
-    extent = max(float(positions.abs().max()), 1.0)
-    step = rng.uniform(0.35, 0.8) / extent  # of the pupil's radius
+    step = rng.uniform(0.35, 0.8) / _extent(positions)  # of the pupil's radius
     pupil = _misplaced(rng, positions, disparity)[0] * step + normal(rng, (2,)) * 0.04
-    microscope = Microscope(
-        bandwidth=log_uniform(rng, 2, 8.5),
-        sine=rng.uniform(0.2, 0.93),
-        view_width=rng.uniform(0.1, 0.3),
-        blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.55 else rng.uniform(0.35, 1.3),
-    )
-    nearest = rng.choice([-1, 1]) * disparity
-    depths = torch.linspace(nearest, nearest * rng.uniform(-1, 0.7), _PLANES) / step
-    margin = int(1.2 * disparity * extent) + 4
-    canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
     specimen = volumes.suspension if rng.random() < 0.2 else volumes.random_specimen
-    volume = volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES)
+    volume, margin = _volume(rng, specimen, shape, disparity * _extent(positions), pictures)
+    depths = rng.choice([-1, 1]) * disparity / step * torch.linspace(1, rng.uniform(-1, 0.7), _PLANES)
 
     # Spherical aberration and coma move the outer views, and each plane may shine more in some directions.
     radii = pupil.square().sum(1, keepdim=True)
     aberration = radii * (pupil * rng.normal(0, 1.5) + normal(rng, (2,)) * 0.3) * rng.random() ** 3
     gains = torch.exp(pupil @ normal(rng, (2, _PLANES)) * 0.5 * rng.random() ** 3)
-    views = microscope.render_at(volume, depths, pupil, margin, aberration, gains)
-    views = views / (views.max() + 1e-6)
-    if rng.random() < 0.12:
-        views = torch.exp(-views * log_uniform(rng, 0.5, 5))  # brightfield
-    else:
-        views = views + log_uniform(rng, 0.003, 0.2)
-    views = views * _vignetting(rng, pupil, shape)
+    views = _random_microscope(rng).render_at(volume, depths, pupil, margin, aberration, gains)
+    views = _lit(rng, views) * _vignetting(rng, pupil, shape)
+    return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
+
+
+def ideal_lenslets(
+    rng: Generator, positions: Tensor, shape: Shape, disparity: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same without aberrations, evenly lit, and mostly on a thin specimen: its finest detail can be trusted."""
+    step = rng.uniform(0.25, 0.7) / _extent(positions)
+    pupil = positions * step + normal(rng, (2,)) * 0.04
+    specimen = [volumes.tissue, volumes.suspension, volumes.random_specimen][rng.choice(3, p=[0.5, 0.15, 0.35])]
+    volume, margin = _volume(rng, specimen, shape, disparity * _extent(positions), pictures)
+    depths = rng.choice([-1, 1]) * disparity / step * torch.linspace(1, 1 - 2 * rng.random() ** 2, _PLANES)
+    falloff = pupil @ normal(rng, (2, 1)) * 0.1 - pupil.square().sum(1, keepdim=True) * rng.uniform(0, 0.5)
+    gains = torch.exp(falloff * rng.random() ** 2).expand(-1, _PLANES)
+    views = _lit(rng, _random_microscope(rng).render_at(volume, depths, pupil, margin, 0 * pupil, gains))
     return views / views.max(), torch.full((len(views), 2, 2, *shape), torch.nan)
 
 
@@ -109,6 +110,36 @@ def cells(
     alone = (second / light - truth**2 < 0.5) & (light > 0.2 * brightness.quantile(0.2))
     views = (light / (light.max() + 1e-3) + log_uniform(rng, 0.003, 0.3)) * _vignetting(rng, positions / 4, shape)
     return views / views.max(), _motion(torch.where(alone, truth, torch.nan), grid)
+
+
+def _extent(positions: Tensor) -> float:
+    return max(float(positions.abs().max()), 1.0)
+
+
+def _random_microscope(rng: Generator) -> Microscope:
+    return Microscope(
+        bandwidth=log_uniform(rng, 2, 8.5),
+        sine=rng.uniform(0.2, 0.93),
+        view_width=rng.uniform(0.1, 0.3),
+        blur=log_uniform(rng, 0.05, 0.35) if rng.random() < 0.55 else rng.uniform(0.35, 1.3),
+    )
+
+
+def _volume(
+    rng: Generator, specimen: _Specimen, shape: Shape, shift: float, pictures: Sequence[Tensor]
+) -> tuple[Tensor, int]:
+    """A specimen's voxels for views that move by up to `shift` pixels, and the pixels by which they reach beyond."""
+    margin = int(1.2 * shift) + 4
+    canvas = (shape[0] + 2 * margin, shape[1] + 2 * margin)
+    return volumes.voxelize(specimen(rng, canvas, pictures), canvas, _PLANES), margin
+
+
+def _lit(rng: Generator, views: Tensor) -> Tensor:
+    """Fluorescence on a background or, now and then, absorption in a bright field."""
+    views = views / (views.max() + 1e-6)
+    if rng.random() < 0.12:
+        return torch.exp(-views * log_uniform(rng, 0.5, 5))
+    return views + log_uniform(rng, 0.003, 0.2)
 
 
 def _motion(disparity: Tensor, grid: Tensor) -> Tensor:

@@ -86,12 +86,14 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
     spread = min(2 * disparity, 36) * rng.uniform(0.15, 1)
     centre = rng.choice([-1, 1]) * (disparity - spread / 2) * rng.random() ** 0.5
     translucent = rng.random() < 0.12
-    refracting = rng.random() < 0.2
+    refracting = rng.random() < 0.3
     tilt = rng.normal(0, min(disparity / 6, 1.2))  # of a row of cameras that is not level
     if rng.random() >= 0.15:
         tilt = 0.0
 
-    depths = centre + spread * np.sort(rng.uniform(-0.5, 0.5, rng.integers(2, 4 if refracting else 6)))
+    count = rng.integers(1, 4) if refracting else rng.choice([1, 2, 2, 2, 3, 3, 4, 5])
+    depths = centre + spread * np.sort(rng.beta(0.7, 0.7, count) - 0.5)
+    plain = rng.random() < 0.2  # as plaster or skin, on which little but the outlines can be matched
 
     def relief(height: float) -> Tensor:
         size = log_uniform(rng, 24, 200)
@@ -99,7 +101,10 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
 
     def paint() -> Tensor:
         contrast = log_uniform(rng, 0.15, 1)
-        return texture(rng, fine, pictures) * contrast + rng.uniform(0, 1 - contrast)
+        pattern = texture(rng, fine, pictures)
+        if plain:
+            pattern = torch.lerp(torch.sigmoid(clouds(rng, fine, log_uniform(rng, 10, 80))), pattern, rng.random() ** 2)
+        return pattern * contrast + rng.uniform(0, 1 - contrast)
 
     surfaces = []
     for index, depth in enumerate(depths):
@@ -107,7 +112,7 @@ def random_scene(rng: Generator, shape: Shape, disparity: float, pictures: Seque
         parallax = torch.stack([depth + relief(spread / 4), tilt + relief(min(disparity / 2, 5)) * refracting])
         parallax[0] += relief(spread / 2) * refracting
         sheen = relief(0.25) + rng.normal(0, 0.04) if rng.random() < 0.3 else None
-        bend = rng.normal(0, 0.04) * refracting
+        bend = rng.normal(0, 0.05) if refracting else rng.normal(0, 0.02) * (rng.random() < 0.1)
         habits = (parallax, sheen, bend, relief(min(disparity, 8)) * refracting)
         if translucent:
             surfaces.append(Surface(paint() * coverage / 2, coverage * rng.uniform(0, 0.45), *habits))

@@ -33,6 +33,8 @@ class Camera(NamedTuple):
     """Its largest spread, at white."""
     shared: float
     """The share of such instruments in which neighbouring views have some of it in common."""
+    flawless: bool = False
+    """Whether its pixels are all alike, and nothing is added along edges."""
 
 
 class Example(NamedTuple):
@@ -103,10 +105,10 @@ def simulated_example(
     plan = _plan(rng, *layout, slots)
     positions = torch.from_numpy(plan.positions).float()
     views, truth = instrument(rng, positions, shape, disparity, pictures)
-    if rng.random() < 0.1:  # lenslets or pixels of unlike gain, and dust, which stay where they are in all views
+    if not camera.flawless and rng.random() < 0.1:  # pixels of unlike gain, and dust, which are the same in all views
         views = views * (1 + normal(rng, shape) * log_uniform(rng, 0.003, 0.05))
     spread = noise_spread(rng, views, camera.worst)
-    if rng.random() < 0.25:
+    if not camera.flawless and rng.random() < 0.25:
         spread = torch.hypot(spread, edge_spread(rng, views) / 2)
 
     # A hidden view gets only that part of its noise which it shares with the measured ones.
