@@ -11,8 +11,11 @@ import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.training.loop import seeded
 from napari_lapepi.views.lapflow import LapFlow, Scene, images, measured
+from napari_lapepi.views.lapflow.filters import FilterBank
 from napari_lapepi.views.lapflow.geometry import Geometry, project
+from napari_lapepi.views.lapflow.layers import CONTEXT
 from napari_lapepi.views.lapflow.layout import Layout
+from napari_lapepi.views.lapflow.mixer import Roles
 from napari_lapepi.views.lapflow.reach import measure_reach
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -97,13 +100,31 @@ def test_any_layout_gives_a_mean_of_views_and_a_measured_view_itself(seed):
     assert choice.shares[:count, 0] == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize("disparity", [0, -7, 40, -170, 256])
+@pytest.mark.parametrize("disparity", [0, -7, 14, 40, -170, 256])
 def test_the_disparity_is_measured_despite_a_hot_pixel(disparity):
     pair = views_of((1, 2), (64, 900), disparity)[:, 0]
     pair[0, 30, 400] = 1e4
     reach = measure_reach(pair, np.array([1.0, 0]))
-    assert reach.typical == pytest.approx(disparity if abs(disparity) > 10 else 0, abs=1)
+    assert reach.typical == pytest.approx(disparity if abs(disparity) > 24 else 0, abs=1)
     assert abs(disparity) <= reach.largest < abs(disparity) + 5
+
+
+def test_a_filter_moves_light_between_pixels_with_a_gain_for_each():
+    bank = FilterBank(width=1, count=1).requires_grad_(False)
+    for parameter in bank.parameters():
+        parameter.zero_()
+    bank.mix_own.bias[0] = 1  # the first difference after those of the views
+    bank.taps[0, 0, 1, 4] = 1  # a row up and two columns on
+    bank.gains.weight[:, 0] = 8 * torch.arange(4)
+    nothing = torch.zeros(1, 1, 1)
+    roles = Roles(
+        torch.zeros(1, CONTEXT), torch.zeros(1, 1, 2 * CONTEXT + 1), torch.zeros(1, 1, CONTEXT), nothing, nothing
+    )
+    differences = torch.rand(1, 9, 6, 10)
+    state = torch.rand(1, 1, 3, 5)
+    moved = torch.nn.functional.pad(differences[:, 5], (-2, 2, 1, -1))
+    wanted = images.to_blocks(moved) * state * torch.arange(4)[:, None, None]
+    torch.testing.assert_close(bank(images.to_blocks(differences), state, roles), wanted)
 
 
 @pytest.mark.parametrize("refine", ["never", "always"])
@@ -147,7 +168,7 @@ def test_two_flat_views_of_any_size_stay_flat(network, shape, level):
     torch.testing.assert_close(made, torch.full((1, 1, *shape), level), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize(("version", "when_stored"), [(3, 33.99), (4, 33.85)])
+@pytest.mark.parametrize(("version", "when_stored"), [(3, 33.99), (4, 33.85), (5, 33.95)])
 def test_stored_weights_lose_at_most_0_3_decibels(version, when_stored):
     path = STORED / f"lapflow-{version}.safetensors"
     truth = sheet((5, 5), (40, 40), 1.0) + sheet((5, 5), (40, 40), -0.5, seed=1)

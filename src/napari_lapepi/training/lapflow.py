@@ -21,7 +21,7 @@ from ..calibration.survey import as_light_field
 from ..compute.devices import choose_device
 from ..compute.progress import Progress, no_progress
 from ..core.errors import LapepiError
-from ..simulation.instruments import Instrument, cameras, cells, clutter, lenslets
+from ..simulation.instruments import Instrument, cameras, cells, clutter, ideal_lenslets, lenslets
 from ..simulation.layouts import random_plane, random_row
 from ..simulation.textures import Shape, log_uniform
 from ..views.lapflow import LapFlow
@@ -48,6 +48,7 @@ _DEEPEST = 10.0
 """The largest disparity of a lenslet microscope, in pixels a step."""
 _CAMERAS: dict[Instrument, Camera] = {
     lenslets: Camera(worst=0.025, shared=0.75),
+    ideal_lenslets: Camera(worst=0.005, shared=0.3, flawless=True),
     cells: Camera(worst=0.1, shared=0.1),
     cameras: Camera(worst=0.012, shared=0.2),
     clutter: Camera(worst=0.012, shared=0.1),
@@ -73,11 +74,11 @@ class Lesson:
     """Whether dim spots must keep their height."""
 
 
-_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 1}, (0.8, 10), real=0.05)
+_MICROSCOPES = Lesson((48, 48), 6, 4, {lenslets: 0.6, ideal_lenslets: 0.4}, (0.8, 10), real=0.05)
 _CELLS = Lesson((44, 44), 7, 4, {cells: 1}, (2, 12), cells=True)
-_SMALL = Lesson((37, 30), 10, 4, {lenslets: 1}, (0.5, 7), real=0.3)
-_ARRAYS = Lesson((60, 60), 5, 4, {cameras: 0.78, clutter: 0.22}, (3, 14))
-_WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (5, 28))
+_SMALL = Lesson((37, 30), 10, 4, {lenslets: 0.6, ideal_lenslets: 0.4}, (0.5, 7), real=0.3)
+_ARRAYS = Lesson((64, 64), 4, 4, {cameras: 0.82, clutter: 0.18}, (2, 15))
+_WIDE_ARRAYS = Lesson((96, 96), 2, 5, {cameras: 0.8, clutter: 0.1, cells: 0.1}, (7, 26))
 _REFINED = Lesson((47, 55), 2, 4, {cameras: 0.4, clutter: 0.3, lenslets: 0.3}, (1, 10), real=0.05, refine=True)
 _ROWS = Lesson((32, 96), 3, 4, {cameras: 0.4, clutter: 0.5, lenslets: 0.1}, (1.5, 18), 0.12, row=True, refine=True)
 _WIDE_ROWS = Lesson((32, 192), 2, 6, {cameras: 0.5, clutter: 0.45, cells: 0.05}, (8, 56), 0.1, row=True, refine=True)
@@ -116,7 +117,7 @@ def starting_network(header: weights.Header) -> LapFlow:
 
 def optimizer_for(network: LapFlow, rate: float) -> Soap:
     """The refining parts are a group of their own, since some steps leave them out."""
-    drafting = [*network.aligner.parameters(), *network.blender.parameters()]
+    drafting = [*network.coarse_aligner.parameters(), *network.aligner.parameters(), *network.blender.parameters()]
     refining = [*network.realigner.parameters(), *network.refiner.parameters()]
     return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=60, largest=450)
 

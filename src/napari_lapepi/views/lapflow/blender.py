@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from .differences import Comparison, compare
+from .filters import FilterBank
 from .geometry import Geometry
 from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, to_blocks, weighted_sum
 from .layers import Hourglass, mix_in, mix_out
@@ -33,11 +34,12 @@ class Blend(NamedTuple):
 class Blender(nn.Module):
     """Makes views from their geometry. One that `redrafts` also looks at a draft of each. `LapFlow` has the rest."""
 
-    def __init__(self, width: int, depth: int, redrafts: bool, squashes: bool) -> None:
+    def __init__(self, width: int, depth: int, redrafts: bool, squashes: bool, filters: int = 0) -> None:
         super().__init__()
         self._embed = _embed_squashed if squashes else _embed_linearly
         self.mixer = Mixer(width, redrafts)
         self.body = Hourglass(width, depth)
+        self.filters = FilterBank(width, filters) if filters else None
         self.doubt = nn.Parameter(torch.zeros(PHASES, width + 1))
 
     def forward(
@@ -60,11 +62,13 @@ class Blender(nn.Module):
         state, contrast = self._embed(comparison, mixes.of_differences)
         mismatches = (mismatches / (mismatches + contrast / 2)).mul_(4).sub_(1.5)
         told = torch.cat([features, prominence(contrast), torch.ones_like(contrast), mismatches], 1)
-        state = self.body(mix_in(told, mixes.of_features).add_(state), mixes.context)
+        state = self.body(mix_in(told, mixes.of_features).add_(state), mixes.roles.context)
 
         outputs = mix_out(state, mixes.outputs).unflatten(1, (-1, PHASES))
         gains, direct = outputs.split([differences.shape[1], 1], 1)
         view = (cross_fade + weighted_sum(differences, gains)).addcmul_(direct[:, 0], contrast)
+        if self.filters is not None:
+            view = view + self.filters(differences, state, mixes.roles)
         doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
         return Blend(view, cross_fade, contrast * doubt)
 

@@ -26,11 +26,26 @@ _DIRECT_DAMPING = 16
 """The last layer's weights are divided by these, so that one step of training does not change the result too much."""
 
 
+class Roles(NamedTuple):
+    """Codes for where the K sources of each of N new views lie, of which M are near."""
+
+    context: Tensor
+    """(N, CONTEXT): the layout as a whole."""
+    of_views: Tensor
+    """(N, K, 2 CONTEXT + 1)."""
+    of_near: Tensor
+    """(N, M, CONTEXT)."""
+    present: Tensor
+    """(N, K, 1): 0 for a place holder."""
+    near_present: Tensor
+    """(N, M, 1)."""
+
+
 class Mixes(NamedTuple):
     """Weights for N new views. Their rows are in the order of the blender's differences and features."""
 
-    context: Tensor
-    """(N, CONTEXT): the layout, for the layers between."""
+    roles: Roles
+    """For the layers between."""
     of_differences: Tensor
     """(N, difference × phase, width)."""
     of_features: Tensor
@@ -65,34 +80,28 @@ class Mixer(nn.Module):
                 self.weigh_own.bias.view(-1, width + 1)[2 * PHASES : 3 * PHASES, -1] = 0.4 * _GAIN_DAMPING
 
     def forward(self, sources: Sources) -> Mixes:
-        context, roles = self._roles(sources)
-        near = sources.near.flatten(0, 1)[..., None]
-        near_roles = roles.gather(1, near.expand(-1, -1, CONTEXT))
-        is_near = torch.zeros_like(roles[..., :1]).scatter_(1, near, 1)
-        roles = torch.cat([roles, roles * is_near, is_near], 2)
-        present = sources.all_present()[..., None]
-        near_present = sources.near_present()[..., None]
+        roles = self._roles(sources)
+        context, of_views, of_near, present, near_present = roles
 
         # Each of these is (N, view, row, width).
-        view_features, first, unaligned = self._rows(self.embed_views(roles) * present).split(
+        view_features, first, unaligned = self._rows(self.embed_views(of_views) * present).split(
             [VIEW_FEATURES, PHASES, PHASES], 2
         )
-        rivals = self._rows(self.embed_near(near_roles) * near_present)
+        rivals = self._rows(self.embed_near(of_near) * near_present)
         own_features, own = self._rows(self.embed_own(context[:, None])).tensor_split([OWN_FEATURES], 2)
         of_differences = _joined(first, unaligned, rivals, own)
         of_features = _joined(view_features, own_features) / 2
 
-        first, unaligned = self._rows(self.weigh_views(roles) * present, biases=1).chunk(2, 2)
-        rivals = self._rows(self.weigh_near(near_roles) * near_present, biases=1)
+        first, unaligned = self._rows(self.weigh_views(of_views) * present, biases=1).chunk(2, 2)
+        rivals = self._rows(self.weigh_near(of_near) * near_present, biases=1)
         direct, own = self._rows(self.weigh_own(context[:, None]), biases=1).tensor_split([PHASES], 2)
         outputs = _joined(first, unaligned, rivals, own, direct * (_GAIN_DAMPING / _DIRECT_DAMPING)) / _GAIN_DAMPING
-        return Mixes(context, of_differences, of_features, outputs)
+        return Mixes(roles, of_differences, of_features, outputs)
 
     def _rows(self, weights: Tensor, biases: int = 0) -> Tensor:
         return weights.unflatten(2, (-1, self._width + biases))
 
-    def _roles(self, sources: Sources) -> tuple[Tensor, Tensor]:
-        """Codes for the (N, CONTEXT) layout around each new view, and for (N, K, CONTEXT) each view's place in it."""
+    def _roles(self, sources: Sources) -> Roles:
         offsets = sources.offsets.flatten(0, 1)
         distance = offsets.norm(dim=2, keepdim=True)
         direction = offsets / (distance + 0.01)
@@ -103,9 +112,15 @@ class Mixer(nn.Module):
         features = [bends, offsets, direction, distance - 1, shares, diagonal, waves.cos(), waves.sin()]
         places = self.place(torch.cat(features, 2))
 
-        context = self.context((places * sources.all_present()[..., None] * (1 + shares)).sum(1) / 4)
+        present = sources.all_present()[..., None]
+        context = self.context((places * present * (1 + shares)).sum(1) / 4)
         roles = self.role(torch.cat([places, context[:, None].expand_as(places)], 2))
-        return context, torch.cat([roles, bends], 2)
+        roles = torch.cat([roles, bends], 2)
+        near = sources.near.flatten(0, 1)[..., None]
+        is_near = torch.zeros_like(bends).scatter_(1, near, 1)
+        of_views = torch.cat([roles, roles * is_near, is_near], 2)
+        of_near = roles.gather(1, near.expand(-1, -1, CONTEXT))
+        return Roles(context, of_views, of_near, present, sources.near_present()[..., None])
 
 
 def _joined(*parts: Tensor) -> Tensor:

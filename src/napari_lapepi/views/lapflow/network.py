@@ -1,5 +1,7 @@
 """LapFlow's trained parts, and the steps in which they make a view."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -9,7 +11,7 @@ from .blender import Blend, Blender
 from .evidence import Neighbours
 from .geometry import Geometry, candidates_of
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
-from .migration import from_format_3
+from .migration import migrated
 from .sources import Sources
 
 
@@ -22,10 +24,17 @@ class LapFlow(nn.Module):
         The channels of the networks that analyse, draft and refine.
     squashes
         Whether the last two see large differences squashed. Weights of format 3 were trained without that.
+    filters
+        How many spatial filters correct a draft. Weights of formats 3 and 4 have none.
     """
 
     def __init__(
-        self, aligner_width: int = 48, blender_width: int = 48, refiner_width: int = 48, squashes: bool = True
+        self,
+        aligner_width: int = 48,
+        blender_width: int = 48,
+        refiner_width: int = 48,
+        squashes: bool = True,
+        filters: int = 16,
     ) -> None:
         super().__init__()
         self.config = {
@@ -33,9 +42,11 @@ class LapFlow(nn.Module):
             "blender_width": blender_width,
             "refiner_width": refiner_width,
             "squashes": squashes,
+            "filters": filters,
         }
+        self.coarse_aligner = Aligner(aligner_width, phases=1)
         self.aligner = Aligner(aligner_width, phases=1)
-        self.blender = Blender(blender_width, depth=1, redrafts=False, squashes=squashes)
+        self.blender = Blender(blender_width, depth=1, redrafts=False, squashes=squashes, filters=filters)
         self.realigner = Aligner(aligner_width, phases=PHASES)
         self.refiner = Blender(refiner_width, depth=2, redrafts=True, squashes=squashes)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -44,8 +55,8 @@ class LapFlow(nn.Module):
     def load(cls, header: Header) -> "LapFlow":
         """The network in a weights file."""
         with torch.random.fork_rng([]):  # new layers draw their first weights from the caller's random numbers
-            network = cls(**{"squashes": False} | header.config)
-        load_into(network, header.path, from_format_3 if header.version == 3 else dict)
+            network = cls(**{"squashes": False, "filters": 0} | header.config)
+        load_into(network, header.path, partial(migrated, version=header.version))
         return network
 
     def analyse(
@@ -83,11 +94,12 @@ class LapFlow(nn.Module):
             detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
             own = detail[:count]
             expected = typical / 2**level
-            start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own, expected)
+            aligner = self.coarse_aligner if level else self.aligner
+            start = aligner.inherit(found[-1], own) if found else aligner.first_guess(own, expected)
             if typical and level:  # coarse levels, in which a fine texture is lost, may have strayed from it
                 start[0][:, 1] = expected
             floor = ROUNDING * pyramid[level + 1][:count, None].abs()
-            found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
+            found.append(aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
         return found
 
     def draft(self, sources: Sources, geometry: Geometry, pixels: int | None = None) -> Blend:
