@@ -64,11 +64,10 @@ class Blender(nn.Module):
         told = torch.cat([features, prominence(contrast), torch.ones_like(contrast), mismatches], 1)
         state = self.body(mix_in(told, mixes.of_features).add_(state), mixes.roles.context)
 
+        view = cross_fade if self.filters is None else cross_fade + self.filters(differences, state, mixes.roles)
         outputs = mix_out(state, mixes.outputs).unflatten(1, (-1, PHASES))
         gains, direct = outputs.split([differences.shape[1], 1], 1)
-        view = (cross_fade + weighted_sum(differences, gains)).addcmul_(direct[:, 0], contrast)
-        if self.filters is not None:
-            view = view + self.filters(differences, state, mixes.roles)
+        view = (view + weighted_sum(differences, gains)).addcmul_(direct[:, 0], contrast)
         doubt = (mix_out(state.detach(), self.doubt) - 1).clamp_(max=5).exp_()
         return Blend(view, cross_fade, contrast * doubt)
 

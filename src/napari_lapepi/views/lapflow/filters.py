@@ -37,15 +37,12 @@ class FilterBank(nn.Module):
     def forward(self, differences: Tensor, state: Tensor, roles: Roles) -> Tensor:
         """The (N, phase, h, w) correction from (N, difference, phase, h, w) differences and the blender's state."""
         height, width = state.shape[2:]
-        mixed = mix_in(differences.flatten(2, 3), self._mixes(roles))
-        # From (N, filter, row in the block, column in it, h, w) to pixels, with the filters last.
-        pixels = (
-            mixed.unflatten(2, (2, 2, height)).permute(0, 4, 2, 5, 3, 1).reshape(-1, 2 * height, 2 * width, self._count)
-        )
-        filtered = F.conv2d(pixels.permute(0, 3, 1, 2), self.taps, padding=_TAPS // 2, groups=self._count)
+        mixed = _as_pixels(mix_in(differences.flatten(2, 3), self._mixes(roles)))
+        filtered = F.conv2d(mixed, self.taps, padding=_TAPS // 2, groups=self._count)
+        # Both are (N, h, w, row in the block, column in it, filter).
         blocks = filtered.permute(0, 2, 3, 1).reshape(-1, height, 2, width, 2, self._count).transpose(2, 3)
         gains = self.gains(state.permute(0, 2, 3, 1)).view(blocks.shape)
-        total = (gains * blocks).flatten(3, 4) @ gains.new_full((self._count,), 1 / _DAMPING)
+        total = gains.mul_(blocks).flatten(3, 4) @ gains.new_full((self._count,), 1 / _DAMPING)
         return total.permute(0, 3, 1, 2)
 
     def _mixes(self, roles: Roles) -> Tensor:
@@ -54,3 +51,9 @@ class FilterBank(nn.Module):
         rivals = (self.mix_near(roles.of_near) * roles.near_present).view(len(aligned), -1, self._count) / 2
         own = self.mix_own(roles.context).view(len(aligned), -1, self._count)
         return torch.cat([aligned, unaligned, rivals, own], 1)
+
+
+def _as_pixels(blocks: Tensor) -> Tensor:
+    """Turn (N, C, phase × h, w) blocks into (N, C, 2 h, 2 w) pixels. Unlike `from_blocks`, it keeps channels last."""
+    pixels = blocks.unflatten(2, (2, 2, -1)).permute(0, 4, 2, 5, 3, 1)
+    return pixels.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
