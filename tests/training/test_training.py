@@ -35,7 +35,7 @@ def test_the_command_trains_every_part_of_lapflow(cli, data, untrained):
     cli("train", "lapflow", "w.safetensors", "--data", data, "--steps", 5, "--start", untrained)
     before = load_file(untrained)
     after = load_file("w.safetensors")
-    drafting = ("coarse_aligner.head", "aligner.head", "blender.mixer.weigh_near.bias", "blender.filters.gains.weight")
+    drafting = ("aligner.head", "blender.mixer.weigh_near.bias", "blender.filters.gains.weight")
     for part in (*drafting, "realigner.head", "refiner.mixer.weigh_near.bias"):
         assert (after[part] - before[part]).abs().max() > 1e-4, part
     assert np.isfinite(lapepi.reconstruct(sheet(), weights="w.safetensors").data).all()

@@ -115,7 +115,7 @@ def test_a_filter_moves_light_between_pixels_with_a_gain_for_each():
         parameter.zero_()
     bank.mix_own.bias[0] = 1  # the first difference after those of the views
     bank.taps[0, 0, 1, 4] = 1  # a row up and two columns on
-    bank.gains.weight[:, 0] = 8 * torch.arange(4)
+    bank.gains.weight[:, 0, 0, 0] = 8 * torch.arange(4)
     nothing = torch.zeros(1, 1, 1)
     roles = Roles(
         torch.zeros(1, CONTEXT), torch.zeros(1, 1, 2 * CONTEXT + 1), torch.zeros(1, 1, CONTEXT), nothing, nothing

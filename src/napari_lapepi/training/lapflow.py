@@ -117,7 +117,7 @@ def starting_network(header: weights.Header) -> LapFlow:
 
 def optimizer_for(network: LapFlow, rate: float) -> Soap:
     """The refining parts are a group of their own, since some steps leave them out."""
-    drafting = [*network.coarse_aligner.parameters(), *network.aligner.parameters(), *network.blender.parameters()]
+    drafting = [*network.aligner.parameters(), *network.blender.parameters()]
     refining = [*network.realigner.parameters(), *network.refiner.parameters()]
     return Soap([{"params": drafting}, {"params": refining}], lr=rate, refresh=60, largest=450)
 

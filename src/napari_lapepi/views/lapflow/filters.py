@@ -30,9 +30,9 @@ class FilterBank(nn.Module):
         self.mix_own = nn.Linear(CONTEXT, (1 + CURVES) * count)
         window = torch.hann_window(_TAPS + 2, periodic=False)[1:-1]
         self.taps = nn.Parameter(torch.randn(count, 1, _TAPS, _TAPS) * window.outer(window) / 2)
-        self.gains = nn.Linear(width, PHASES * count)
-        nn.init.zeros_(self.gains.weight)
-        nn.init.zeros_(self.gains.bias)
+        self.gains = nn.Conv2d(width, PHASES * count, 1)
+        for parameter in self.gains.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, differences: Tensor, state: Tensor, roles: Roles) -> Tensor:
         """The (N, phase, h, w) correction from (N, difference, phase, h, w) differences and the blender's state."""
@@ -41,7 +41,7 @@ class FilterBank(nn.Module):
         filtered = F.conv2d(mixed, self.taps, padding=_TAPS // 2, groups=self._count)
         # Both are (N, h, w, row in the block, column in it, filter).
         blocks = filtered.permute(0, 2, 3, 1).reshape(-1, height, 2, width, 2, self._count).transpose(2, 3)
-        gains = self.gains(state.permute(0, 2, 3, 1)).view(blocks.shape)
+        gains = self.gains(state).permute(0, 2, 3, 1).view(blocks.shape)
         total = gains.mul_(blocks).flatten(3, 4) @ gains.new_full((self._count,), 1 / _DAMPING)
         return total.permute(0, 3, 1, 2)
 

@@ -1,4 +1,4 @@
-"""Bringing stored weights of the scene network to today's format, so that they make the same views."""
+"""Weights of format 3, whose networks saw less and decided less. What they lack is filled in with zeros."""
 
 import torch
 from torch import Tensor
@@ -12,17 +12,8 @@ _NEW_EVIDENCE = 4
 _NEW_DECISIONS = 14
 
 
-def migrated(tensors: dict[str, Tensor], version: int) -> dict[str, Tensor]:
-    """The tensors of a file of this format version."""
-    if version <= 3:
-        tensors = _from_format_3(tensors)
-    if version <= 4:  # in which one aligner served all levels
-        tensors = tensors | {f"coarse_{name}": value for name, value in tensors.items() if name.startswith("aligner.")}
-    return tensors
-
-
-def _from_format_3(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Its networks saw less and decided less. What they lack is filled in with zeros."""
+def from_format_3(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The same weights in today's format."""
     tensors = dict(tensors)
     for aligner in ("aligner", "realigner"):
         for name, lacking in ((f"{aligner}.embedding", _NEW_EVIDENCE), (f"{aligner}.head", _NEW_DECISIONS)):

@@ -1,6 +1,6 @@
 """LapFlow's trained parts, and the steps in which they make a view."""
 
-from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from .blender import Blend, Blender
 from .evidence import Neighbours
 from .geometry import Geometry, candidates_of
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
-from .migration import migrated
+from .migration import from_format_3
 from .sources import Sources
 
 
@@ -44,7 +44,6 @@ class LapFlow(nn.Module):
             "squashes": squashes,
             "filters": filters,
         }
-        self.coarse_aligner = Aligner(aligner_width, phases=1)
         self.aligner = Aligner(aligner_width, phases=1)
         self.blender = Blender(blender_width, depth=1, redrafts=False, squashes=squashes, filters=filters)
         self.realigner = Aligner(aligner_width, phases=PHASES)
@@ -54,9 +53,10 @@ class LapFlow(nn.Module):
     @classmethod
     def load(cls, header: Header) -> "LapFlow":
         """The network in a weights file."""
+        if_unstated: dict[str, Any] = {"squashes": False, "filters": 0}
         with torch.random.fork_rng([]):  # new layers draw their first weights from the caller's random numbers
-            network = cls(**{"squashes": False, "filters": 0} | header.config)
-        load_into(network, header.path, partial(migrated, version=header.version))
+            network = cls(**if_unstated | header.config)
+        load_into(network, header.path, from_format_3 if header.version == 3 else dict)
         return network
 
     def analyse(
@@ -94,12 +94,11 @@ class LapFlow(nn.Module):
             detail = pyramid[level] - enlarge(pyramid[level + 3][:, None], pyramid[level].shape[1:], 8)[:, 0]
             own = detail[:count]
             expected = typical / 2**level
-            aligner = self.coarse_aligner if level else self.aligner
-            start = aligner.inherit(found[-1], own) if found else aligner.first_guess(own, expected)
+            start = self.aligner.inherit(found[-1], own) if found else self.aligner.first_guess(own, expected)
             if typical and level:  # coarse levels, in which a fine texture is lost, may have strayed from it
                 start[0][:, 1] = expected
             floor = ROUNDING * pyramid[level + 1][:count, None].abs()
-            found.append(aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
+            found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
         return found
 
     def draft(self, sources: Sources, geometry: Geometry, pixels: int | None = None) -> Blend:
