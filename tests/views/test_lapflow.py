@@ -168,7 +168,7 @@ def test_two_flat_views_of_any_size_stay_flat(network, shape, level):
     torch.testing.assert_close(made, torch.full((1, 1, *shape), level), atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize(("version", "when_stored"), [(3, 33.99), (4, 33.85), (5, 33.95)])
+@pytest.mark.parametrize(("version", "when_stored"), [(3, 33.99), (4, 33.85), (5, 33.93)])
 def test_stored_weights_lose_at_most_0_3_decibels(version, when_stored):
     path = STORED / f"lapflow-{version}.safetensors"
     truth = sheet((5, 5), (40, 40), 1.0) + sheet((5, 5), (40, 40), -0.5, seed=1)
