@@ -67,11 +67,13 @@ class Aligner(nn.Module):
         start: tuple[Tensor, Tensor, Tensor],
         floor: Tensor,
         pixels: int | None = None,
+        brief: bool = False,
     ) -> Alignment:
         """Align (N, Y, X) views with their neighbours.
 
         `start` holds four guesses at the disparity, the skew, and what the network remembers. Differences below the
-        (N, 1, h, w) `floor` count for nothing. Strips of about `pixels` bound the memory.
+        (N, 1, h, w) `floor` count for nothing. Strips of about `pixels` bound the memory. A `brief` answer has the
+        geometry, and leaves its other parts empty: they are many times as large.
         """
         wide = padded(view, (1, 1, 1, 1))
         across = (wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2]) / 2
@@ -90,7 +92,7 @@ class Aligner(nn.Module):
                 )
             state = self.body(mix_in(evidence.features, self.embedding).add_(memory), context)
             geometry, votes = self._decide(state, evidence, candidates, skew)
-            return [*geometry, state, candidates, votes]
+            return [*geometry, *(part[:, :0] if brief else part for part in (state, candidates, votes))]
 
         disparity, support, skew, *rest = in_strips(align, (reference, floor, *start), pixels)
         return Alignment(Geometry(disparity, support, skew), *rest)

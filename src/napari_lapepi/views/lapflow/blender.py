@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .differences import Comparison, compare
 from .filters import FilterBank
 from .geometry import Geometry
-from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, to_blocks, weighted_sum
+from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, weighted_sum
 from .layers import Hourglass, mix_in, mix_out
 from .mixer import Mixer, Mixes
 from .sources import Sources
@@ -48,21 +48,20 @@ class Blender(nn.Module):
         """Make the B × T new views that have this geometry. Strips of about `pixels` bound the memory."""
         mixes = self.mixer(sources)
 
-        def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, *pictures: Tensor) -> Blend:
+        def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, *drafts: Tensor) -> Blend:
             window = Window(sources.views.shape[2:], support, top)
-            return self._correct(compare(sources, window, Geometry(disparity, support, skew), *pictures), mixes)
+            return self._correct(compare(sources, window, Geometry(disparity, support, skew), *drafts), mixes)
 
-        maps = [*geometry, to_blocks(sources.views)]
-        if draft is not None:
-            maps.append(draft)
+        maps = [*geometry] if draft is None else [*geometry, draft]
         return Blend(*in_strips(blend, maps, pixels))
 
     def _correct(self, comparison: Comparison, mixes: Mixes) -> Blend:
         cross_fade, differences, mismatches, features = comparison
         state, contrast = self._embed(comparison, mixes.of_differences)
         mismatches = (mismatches / (mismatches + contrast / 2)).mul_(4).sub_(1.5)
-        told = torch.cat([features, prominence(contrast), torch.ones_like(contrast), mismatches], 1)
-        state = self.body(mix_in(told, mixes.of_features).add_(state), mixes.roles.context)
+        told = [features, prominence(contrast), torch.ones_like(contrast), mismatches]
+        state = mix_in(torch.cat(told, 1), mixes.of_features).add_(state)
+        state = self.body(state, mixes.roles.context)
 
         view = cross_fade if self.filters is None else cross_fade + self.filters(differences, state, mixes.roles)
         outputs = mix_out(state, mixes.outputs).unflatten(1, (-1, PHASES))

@@ -35,32 +35,31 @@ class Comparison(NamedTuple):
     """(N, feature, h, w): how each view was sampled, and the geometry."""
 
 
-def compare(sources: Sources, window: Window, geometry: Geometry, unaligned: Tensor, *draft: Tensor) -> Comparison:
-    """Align the sources with their B × T new views. `unaligned` is (B, K, phase, h, w), cut to the window."""
+def compare(sources: Sources, window: Window, geometry: Geometry, *draft: Tensor) -> Comparison:
+    """Align the sources with their B × T new views."""
     disparity, support, skew = geometry
     moves = shifts(disparity[:, :1], skew, sources.offsets.flatten(0, 1))[:, :, :, 0]  # (2, B × T, K, P, h, w)
     seen = window.sees(moves).mul_(sources.all_present()[..., None, None, None])
     first = _align_all(window, sources, moves)
     rivals = torch.cat([disparity[:, 1:], candidates_of(disparity, _NEARBY)[:, 2:, None].expand_as(disparity)], 1)
-    near_moves = shifts(rivals, skew, sources.near_offsets()).flatten(1, 2)
-    others = window.sample(sources.near_views().flatten(0, 1), near_moves).view(len(first), -1, *first.shape[2:])
+    others = _align_near(window, sources, shifts(rivals, skew, sources.near_offsets()))
+    rivals_mismatch = _straying(sources, others.detach())
 
     shares = sources.all_shares()[..., None, None, None]
     fading = (seen + 1e-3).mul_(shares)  # where no view sees a place, their edges stand in
     cross_fade = weighted_sum(first, fading.div_(fading.sum(1, keepdim=True)))
     blurred = blur(cross_fade.mean(1, keepdim=True), 1).expand_as(cross_fade)
 
-    for_each = unaligned[:, None].expand(-1, sources.near.shape[1], -1, -1, -1, -1).flatten(0, 1)
+    unaligned = window.cut(sources.views)[:, None].expand(-1, sources.near.shape[1], -1, -1, -1, -1).flatten(0, 1)
     room = [blurred] * CURVES
-    differences = torch.cat([first, for_each, others, torch.stack([blurred, *draft, *room], 1)], 1)
+    count = first.shape[1]
+    differences = torch.cat([first, unaligned, others, torch.stack([blurred, *draft, *room], 1)], 1)
+    del first, unaligned, others  # which makes room for the rest
     differences -= cross_fade[:, None]
-    aligned = differences[:, : first.shape[1]].mul_(seen)
-    differences[:, -CURVES:] = _curves(sources, *differences.detach()[:, : 2 * first.shape[1]].chunk(2, 1))
+    aligned = differences[:, :count].mul_(seen)
+    differences[:, -CURVES:] = _curves(sources, *differences.detach()[:, : 2 * count].chunk(2, 1))
     with torch.no_grad():
-        near_shares = sources.shares.flatten(0, 1)[..., None, None, None]
-        by_view = others.unflatten(1, (-1, RIVALS)).flatten(2, 3)
-        straying = by_view - weighted_sum(by_view, near_shares)[:, None]
-        mismatches = [weighted_sum(aligned.abs(), shares), weighted_sum(straying.abs_(), near_shares)]
+        mismatches = [weighted_sum(aligned.abs(), shares), rivals_mismatch]
         front = disparity[:, :1, 0]
         sampling = torch.cat([seen - 1, _aliasing(moves[:, :, :, :1])], 2).flatten(1, 2)
         features = [sampling, 2 * squash(torch.cat([front, rivals[:, :, 0] - front], 1) / 2), support / 3]
@@ -74,6 +73,19 @@ def _align_all(window: Window, sources: Sources, moves: Tensor) -> Tensor:
     by_view = moves.unflatten(1, (scenes, targets)).transpose(2, 3).flatten(1, 2)
     aligned = window.sample(sources.fine.flatten(0, 1), by_view).unflatten(0, (scenes, -1))
     return aligned.transpose(1, 2).flatten(0, 1)
+
+
+def _align_near(window: Window, sources: Sources, moves: Tensor) -> Tensor:
+    """(B × T, M × rival, phase, h, w): the near views, moved by each rival."""
+    aligned = window.sample(sources.near_views().flatten(0, 1), moves.flatten(1, 2))
+    return aligned.view(moves.shape[1], -1, *aligned.shape[2:])
+
+
+def _straying(sources: Sources, aligned: Tensor) -> Tensor:
+    """(B × T, rival × phase, h, w): how far the views of `_align_near` lie from their cross-fade."""
+    shares = sources.shares.flatten(0, 1)[..., None, None, None]
+    by_view = aligned.unflatten(1, (-1, RIVALS)).flatten(2, 3)
+    return weighted_sum((by_view - weighted_sum(by_view, shares)[:, None]).abs_(), shares)
 
 
 def _curves(sources: Sources, aligned: Tensor, unaligned: Tensor) -> Tensor:

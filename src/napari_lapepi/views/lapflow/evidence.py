@@ -90,6 +90,7 @@ def gather_evidence(
     errors = window.sample_blocks(blocks, moves).unflatten(0, (count, views)).sub_(view[:, None, :, None])
     residuals = errors[:, :, :, 0] * seen[:, :, 0]
     mismatch = errors.abs_() if phases == PHASES else errors.abs_().mean(2, keepdim=True)
+    del moves, errors  # which makes room for the rest
 
     typical = (residuals.abs().mean(2) * pupil.sides[:, 0, :, None, None]).sum(1, keepdim=True)
     contrast = blur(slopes.abs().mean((1, 2))[:, None] + 0.3 * typical + floor, 1) + TINY

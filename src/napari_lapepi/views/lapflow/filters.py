@@ -37,10 +37,10 @@ class FilterBank(nn.Module):
     def forward(self, differences: Tensor, state: Tensor, roles: Roles) -> Tensor:
         """The (N, phase, h, w) correction from (N, difference, phase, h, w) differences and the blender's state."""
         height, width = state.shape[2:]
-        mixed = _as_pixels(mix_in(differences.flatten(2, 3), self._mixes(roles)))
-        filtered = F.conv2d(mixed, self.taps, padding=_TAPS // 2, groups=self._count)
+        pixels = _as_pixels(mix_in(differences.flatten(2, 3), self._mixes(roles)))
+        pixels = F.conv2d(pixels, self.taps, padding=_TAPS // 2, groups=self._count)
         # Both are (N, h, w, row in the block, column in it, filter).
-        blocks = filtered.permute(0, 2, 3, 1).reshape(-1, height, 2, width, 2, self._count).transpose(2, 3)
+        blocks = pixels.permute(0, 2, 3, 1).reshape(-1, height, 2, width, 2, self._count).transpose(2, 3)
         gains = self.gains(state).permute(0, 2, 3, 1).view(blocks.shape)
         total = gains.mul_(blocks).flatten(3, 4) @ gains.new_full((self._count,), 1 / _DAMPING)
         return total.permute(0, 3, 1, 2)

@@ -147,6 +147,11 @@ class Window:
         self._half = torch.stack([like.new_full((1, 1, 1, 1, 1), length / 2) for length in reversed(shape)])
         blocks = 2 * block_places(like, top)[:, None, None, None]
         self._centres = blocks + (1 - self._half)  # (2, 1, 1, 1, h, w), in pixels from the view's centre
+        self._rows = slice(2 * top, 2 * (top + like.shape[-2]))
+
+    def cut(self, images: Tensor) -> Tensor:
+        """The window's (..., phase, h, w) blocks of (..., Y, X) views."""
+        return to_blocks(images[..., self._rows, :])
 
     def sample(self, images: Tensor, shifts: Tensor) -> Tensor:
         """Look up (N, ...) images, at any resolution, M times each: (N, M, phase, h, w). Their edges repeat.

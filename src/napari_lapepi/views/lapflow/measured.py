@@ -30,9 +30,11 @@ class MeasuredViews:
         self._layout = layout
         self._guide = guide
         self._pixels = pixels
-        self._analysed: OrderedDict[int, Geometry] = OrderedDict()
         three_rows = 3 * math.ceil(len(views) ** 0.5)  # of a grid, which is what a row of new views can need
-        self._remembered = max(_REMEMBERED_PIXELS // views[0, 0].numel(), three_rows)
+        remembered = max(_REMEMBERED_PIXELS // views[0, 0].numel(), three_rows)
+        # Kept in one piece: many small ones would lie among the work's freed memory, and keep it from being returned.
+        self._store = self._blank_geometry(min(remembered, len(views)))
+        self._slots: OrderedDict[int, int] = OrderedDict()  # each analysed view's place in the store, the oldest first
         self.reach = self._measure_reach()
         self.levels = levels or levels_for(self.reach.spread)
         self._typical = self.reach.typical
@@ -65,19 +67,29 @@ class MeasuredViews:
         return fine
 
     def analyse(self, views: NDArray) -> None:
-        """Have the geometry of these different views at hand, and forget the oldest of the others."""
-        for some in self._batches(views[[view not in self._analysed for view in views]]):
-            geometry = self._find_geometry(some)
-            for index, view in enumerate(some):
-                self._analysed[view] = Geometry(*(part[index] for part in geometry))
-        for view in views:
-            self._analysed.move_to_end(view)
-        while len(self._analysed) > max(self._remembered, len(views)):
-            self._analysed.popitem(last=False)
+        """Have the geometry of up to nine different views at hand, and forget the oldest of the others."""
+        known = np.array([view in self._slots for view in views])
+        for view in views[known]:
+            self._slots.move_to_end(view)
+        for some in self._batches(views[~known]):
+            self._remember(some, self._find_geometry(some))
 
     def geometry(self, views: NDArray) -> Geometry:
         """The geometry of some of the views that were last analysed."""
-        return Geometry(*(torch.stack(part) for part in zip(*(self._analysed[view] for view in views), strict=True)))
+        return self._store.take(self.tensor(np.array([self._slots[view] for view in views])))
+
+    def _remember(self, views: NDArray, geometry: Geometry) -> None:
+        for view in views:
+            is_full = len(self._slots) == len(self._store.skew)
+            self._slots[view] = self._slots.popitem(last=False)[1] if is_full else len(self._slots)
+        slots = self.tensor(np.array([self._slots[view] for view in views]))
+        for stored, part in zip(self._store, geometry, strict=True):
+            stored[slots] = part
+
+    def _blank_geometry(self, count: int) -> Geometry:
+        """Room for the geometry of so many views."""
+        blocks = self._views[0, 0, ::2, ::2].shape
+        return Geometry(*(self._views.new_empty(count, *shape, *blocks) for shape in ((LAYERS, 1), (LAYERS,), (2, 2))))
 
     def _batches(self, views: NDArray) -> list[NDArray]:
         size = max(self._pixels // self._views[0, 0].numel(), 1)
@@ -85,9 +97,7 @@ class MeasuredViews:
 
     def _find_geometry(self, views: NDArray) -> Geometry:
         if self.levels == 1:
-            blocks = self._views[0, 0, ::2, ::2].shape
-            zeros = self._views.new_zeros(len(views), LAYERS, *blocks)
-            return Geometry(zeros[:, :, None], zeros, self._views.new_zeros(len(views), 2, 2, *blocks))
+            return Geometry(*(part.zero_() for part in self._blank_geometry(len(views))))
         matched = self._layout.matched(views)
         involved = np.concatenate([views, np.setdiff1d(matched, views)])
         grey = self.grey(self.plain(involved))

@@ -82,7 +82,7 @@ class LapFlow(nn.Module):
         typical
             The disparity from which the search starts.
         pixels
-            Work on strips of about this size, which bounds the memory.
+            Bound the memory: work on strips of about this size, and keep only the geometry of the finest level.
         """
         pyramid = [views]
         for _ in range(levels + 2):
@@ -98,7 +98,8 @@ class LapFlow(nn.Module):
             if typical and level:  # coarse levels, in which a fine texture is lost, may have strayed from it
                 start[0][:, 1] = expected
             floor = ROUNDING * pyramid[level + 1][:count, None].abs()
-            found.append(self.aligner(own, Neighbours(detail[matched], offsets, present), start, floor, pixels))
+            neighbours = Neighbours(detail[matched], offsets, present)
+            found.append(self.aligner(own, neighbours, start, floor, pixels, brief=bool(pixels) and level == 0))
         return found
 
     def draft(self, sources: Sources, geometry: Geometry, pixels: int | None = None) -> Blend:
@@ -111,7 +112,7 @@ class LapFlow(nn.Module):
         neighbours = Neighbours(sources.near_views(), sources.near_offsets(), sources.near_present())
         floor = ROUNDING * draft.detach()[:, :1].abs()
         start = (candidates_of(geometry.disparity, 5), geometry.skew, torch.zeros_like(floor))
-        return self.realigner(view, neighbours, start, floor, pixels)
+        return self.realigner(view, neighbours, start, floor, pixels, brief=bool(pixels))
 
     def refine(self, sources: Sources, geometry: Geometry, draft: Tensor, pixels: int | None = None) -> Blend:
         """Make the views again, with a larger network, from their drafts and the geometry that `realign` found."""
