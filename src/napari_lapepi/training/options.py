@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ..core.validation import Validated
 
-STEPS = {"lapflow": 80_000, "lapepi": 24_000, "completion": 2_000, "adapt": 400}
+STEPS = {"lapflow": 160_000, "lapepi": 24_000, "completion": 2_000, "adapt": 400}
 """The defaults, which are about as many as made the shipped weights."""
 
 
