@@ -139,7 +139,7 @@ def test_the_result_follows_gain_and_black_level_and_ignores_the_unit(network, r
 
 def test_a_view_is_the_same_alone_and_among_others_whatever_is_remembered(network, monkeypatch):
     positions = np.indices((4, 5), float).reshape(2, -1).T
-    targets = np.random.default_rng(0).uniform(0, 3, (6, 2))
+    targets = np.random.default_rng(0).uniform(0, (3, 4), (24, 2))  # which need more views than are remembered
     together = Scene(network, views_of((4, 5)), positions).render(targets).views
     monkeypatch.setattr(measured, "_REMEMBERED_PIXELS", 1)
     forgetful = Scene(network, views_of((4, 5)), positions)
