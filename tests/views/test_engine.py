@@ -1,5 +1,6 @@
 """Batches, lazy results, progress, memory and devices: none of them changes a view."""
 
+import gc
 import threading
 
 import numpy as np
@@ -223,8 +224,10 @@ def test_every_type_comes_back_from_cuda_in_overlapping_batches(dtype, colour, m
 @networks
 def test_cuda_goes_on_when_its_memory_is_short(model):
     views = sheet((3, 3), (768, 1024))
+    gc.collect()
     torch.cuda.empty_cache()
-    torch.cuda.set_per_process_memory_fraction(9e8 / torch.cuda.get_device_properties(0).total_memory)
+    allowed = torch.cuda.memory_reserved() + 9e8
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.get_device_properties(0).total_memory)
     try:
         cramped = lapepi.reconstruct(views, model=model, device="cuda").data
     finally:

@@ -1,5 +1,6 @@
 """How much memory there is, and going on with smaller pieces when it runs out."""
 
+import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -49,6 +50,7 @@ def shrinking(work: Callable[[int], _Answer], size: int, device: "torch.device",
             if size <= smallest or not is_out_of_memory(error):
                 raise
         # Only here, past the handler, has the failed attempt let go of its tensors.
+        gc.collect()  # and lazy results that were dropped hold theirs until this
         if device.type != "cpu":
             torch.get_device_module(device).empty_cache()
         size = max(size // 2, smallest)

@@ -102,4 +102,6 @@ def _load_network(path: Path, modified: int, device: torch.device) -> Any:
             weights.load_into(network, path)
         else:
             network = LapFlow.load(header)
+            if device.type == "cuda":
+                network.halve_precision()
     return network.to(device, memory_format=torch.channels_last).requires_grad_(False)

@@ -41,7 +41,7 @@ class FilterBank(nn.Module):
         pixels = F.conv2d(pixels, self.taps, padding=_TAPS // 2, groups=self._count)
         # Both are (N, h, w, row in the block, column in it, filter).
         blocks = pixels.permute(0, 2, 3, 1).reshape(-1, height, 2, width, 2, self._count).transpose(2, 3)
-        gains = self.gains(state).permute(0, 2, 3, 1).view(blocks.shape)
+        gains = self.gains(state).float().permute(0, 2, 3, 1).view(blocks.shape)
         total = gains.mul_(blocks).flatten(3, 4) @ gains.new_full((self._count,), 1 / _DAMPING)
         return total.permute(0, 3, 1, 2)
 

@@ -18,9 +18,9 @@ def mix_in(planes: Tensor, weight: Tensor) -> Tensor:
 
 def mix_out(state: Tensor, weight: Tensor) -> Tensor:
     """Mix a state into (N, C, h, w) planes by (C, width + 1) or (N, C, width + 1) weights. The last are biases."""
-    weight = weight.expand(len(state), -1, -1)
+    factors = weight[..., :-1].to(state.dtype).expand(len(state), -1, -1)
     blocks = state.permute(0, 2, 3, 1).flatten(1, 2).mT
-    return torch.bmm(weight[..., :-1], blocks).float().add_(weight[..., -1:]).unflatten(2, state.shape[2:])
+    return torch.bmm(factors, blocks).float().add_(weight[..., -1:]).unflatten(2, state.shape[2:])
 
 
 def squash(values: Tensor) -> Tensor:
@@ -55,7 +55,10 @@ class Block(nn.Module):
 
 
 class Hourglass(nn.Module):
-    """`depth` residual blocks, then as many and one more at half the resolution, then `depth` again."""
+    """`depth` residual blocks, then as many and one more at half the resolution, then `depth` again.
+
+    The state that it returns has the precision of its weights.
+    """
 
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
@@ -67,6 +70,8 @@ class Hourglass(nn.Module):
         self.after = nn.ModuleList(Block(width) for _ in range(depth))
 
     def forward(self, state: Tensor, context: Tensor) -> Tensor:
+        state = state.to(self.down.weight.dtype)
+        context = context.to(state.dtype)
         for block in self.before:
             state = block(state, context)
         height, width = state.shape[2:]

@@ -2,6 +2,7 @@
 
 import math
 from collections import OrderedDict
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from .reach import Reach, measure_reach
 
 _REMEMBERED_PIXELS = 2**23
 """The geometry of measured views is kept for at least this many of their pixels, at 8 bytes each."""
+_FINE_BATCHES = 4
+"""Views that fill no more batches than this are oversampled once. That takes a tenth of the memory of the work."""
 
 
 class MeasuredViews:
@@ -44,7 +47,8 @@ class MeasuredViews:
     def tensor(self, values: NDArray) -> Tensor:
         """Numbers or indices on the views' device."""
         dtype = torch.float32 if values.dtype.kind == "f" else torch.int64
-        return torch.as_tensor(np.ascontiguousarray(values), dtype=dtype, device=self._views.device)
+        on_host = torch.as_tensor(np.ascontiguousarray(values), dtype=dtype)
+        return on_host.to(self._views.device, non_blocking=self._views.is_cuda)  # without waiting for earlier work
 
     def grey(self, images: Tensor) -> Tensor:
         """Mix the colours, which are the first axis."""
@@ -60,6 +64,15 @@ class MeasuredViews:
 
     def fine(self, views: NDArray) -> Tensor:
         """(colour, N, 2 Y, 2 X): the same, oversampled."""
+        if self._views.numel() <= _FINE_BATCHES * self._pixels:
+            return self._all_fine.index_select(1, self.tensor(views))
+        return self._oversampled(views)
+
+    @cached_property
+    def _all_fine(self) -> Tensor:
+        return self._oversampled(np.arange(len(self._views)))
+
+    def _oversampled(self, views: NDArray) -> Tensor:
         colours, height, width = self._views.shape[1:]
         fine = self._views.new_empty(colours, len(views), 2 * height, 2 * width)
         for slots in self._batches(np.arange(len(views))):
@@ -67,7 +80,11 @@ class MeasuredViews:
         return fine
 
     def analyse(self, views: NDArray) -> None:
-        """Have the geometry of up to nine different views at hand, and forget the oldest of the others."""
+        """Have the geometry of different views at hand, and forget the oldest of the others.
+
+        There is room for nine at least. Those for which there is none are left out.
+        """
+        views = views[: len(self._store.skew)]
         known = np.array([view in self._slots for view in views])
         for view in views[known]:
             self._slots.move_to_end(view)

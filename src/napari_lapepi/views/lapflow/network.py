@@ -11,6 +11,7 @@ from .blender import Blend, Blender
 from .evidence import Neighbours
 from .geometry import Geometry, candidates_of
 from .images import PHASES, ROUNDING, enlarge, from_blocks, shrink
+from .layers import Hourglass
 from .migration import from_format_3
 from .sources import Sources
 
@@ -58,6 +59,12 @@ class LapFlow(nn.Module):
             network = cls(**if_unstated | header.config)
         load_into(network, header.path, from_format_3 if header.version == 3 else dict)
         return network
+
+    def halve_precision(self) -> None:
+        """Run the convolutions on states in float16. They see only normalized differences, never a camera's counts."""
+        for module in self.modules():
+            if isinstance(module, Hourglass | nn.Conv2d):
+                module.half()
 
     def analyse(
         self,

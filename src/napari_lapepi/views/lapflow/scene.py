@@ -122,6 +122,7 @@ class Scene:
     def _pictures(self, places: NDArray) -> Iterator[_Batch]:
         """The views at these places, a batch at a time. A batch is made from the same views."""
         choice = self._layout.choose(places)
+        self._measured.analyse(np.unique(np.take_along_axis(choice.blended, choice.near, 1)))  # in few, large batches
         for blended in np.unique(choice.blended, axis=0):
             yield from self._pictures_from(blended, places, choice)
 
