@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from ..calibration.parallax import colour_guide
 from ..compute.memory import shrinking
+from ..compute.transfer import download, gain_for, upload
 from ..core.errors import LapepiError
 from ..core.lightfield import LightField
 from .cut import CutViews
 from .interface import Frame, Model, Rendered, Renderer
 from .layout import Layout
 from .plan import Plan
-from .transfer import download, gain_for, upload
 
 WORKING_PIXELS = {"cpu": 2**20, "mps": 2**20, "cuda": 2**23}
 """How many pixels a model starts to work on at once. They are halved when memory runs out."""
@@ -59,7 +59,7 @@ class Band:
         cells = np.argwhere(layout.lit) + np.array([rows.start, 0])
         views = [counts[v, u] for v, u in cells]
         self._gain = gain_for(views[layout.central])
-        values = upload(views, self._gain, device)
+        values = upload([np.atleast_3d(view) for view in views], device, self._gain).movedim(-1, 1).contiguous()
 
         lowest, highest = torch.stack(torch.aminmax(values)).tolist()
         if not math.isfinite(highest - lowest):
@@ -93,7 +93,7 @@ class Band:
         views, uncertainty = self._render(points, pixels)
         if self._frame.non_negative:
             views = views.clamp(min=0)
-        downloads = [download(views, self._gain, self._dtype)]
+        downloads = [download(views.movedim(1, -1), self._gain, self._dtype)]
         if uncertainty is not None:
             downloads.append(download(uncertainty, self._gain, np.dtype(np.float32)))
         return downloads

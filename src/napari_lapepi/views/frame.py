@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from ..compute.devices import computing
 from ..compute.progress import Progress, no_progress
+from ..compute.transfer import copy
 from ..core.arrays import cast
 from .band import Band, bands_of
 from .interface import Model
 from .layout import NONE
 from .plan import Plan
-from .transfer import copy
 
 BATCH_VALUES = {"cpu": 2**22, "mps": 2**22, "cuda": 2**24}
 """How many values are rendered between two reports of progress, and leave a GPU in one transfer."""

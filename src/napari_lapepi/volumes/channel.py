@@ -72,9 +72,9 @@ class Channel:
         return max(voxels // self._grid.size, 1)
 
     def settle(
-        self, frames: NDArray, passes: int | None, progress: Progress, preview: Callable[[NDArray], None] | None
+        self, frames: list[NDArray], passes: int | None, progress: Progress, preview: Callable[[NDArray], None] | None
     ) -> NDArray[np.float32]:
-        """Deconvolve the clearest frame's (B, V, U, Y, X) colours, and so settle `passes` and `residual`."""
+        """Deconvolve the (V, U, Y, X) colours of the clearest frame, and so settle `passes` and `residual`."""
         subsets = len(self._solver.subsets)
         most = passes or most_passes(subsets)
         with computing():
@@ -92,8 +92,8 @@ class Channel:
             self.residual, self.misfit = estimate.residuals()
         return self._finished(estimate)
 
-    def volumes(self, frames: NDArray) -> NDArray[np.float32]:
-        """The (B, Z, Y, X) volumes of (B, V, U, Y, X) frames, after the passes that were settled."""
+    def volumes(self, frames: list[NDArray]) -> NDArray[np.float32]:
+        """The (B, Z, Y, X) volumes of B (V, U, Y, X) frames, after the passes that were settled."""
 
         def in_batches(size: int) -> NDArray[np.float32]:
             parts = [self._solved(frames[first : first + size]) for first in range(0, len(frames), size)]
@@ -102,7 +102,7 @@ class Channel:
         with computing():
             return shrinking(in_batches, self.batch, self._device)
 
-    def _solved(self, frames: NDArray) -> NDArray[np.float32]:
+    def _solved(self, frames: list[NDArray]) -> NDArray[np.float32]:
         estimate = Estimate(self._solver, self._sensor.evidence(frames))
         for _ in range(self.passes):
             estimate.run_pass()

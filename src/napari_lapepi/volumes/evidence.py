@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from ..compute.transfer import upload
 from .exposure import Exposure
 from .spread import Model
 
@@ -78,9 +79,9 @@ class Sensor:
         self.coverage = (self._binned(self._covered) == model.binning**2).float()
         """(1, K, Y, X): 1 where a binned pixel is evidence, and else 0."""
 
-    def evidence(self, frames: NDArray) -> Evidence:
-        """The evidence in (B, V, U, Y, X) frames."""
-        views = torch.from_numpy(np.array(frames, np.float32, order="C")).to(self.coverage.device)
+    def evidence(self, frames: list[NDArray]) -> Evidence:
+        """The evidence in B (V, U, Y, X) frames."""
+        views = upload(frames, self.coverage.device)
         counts = (self._merged(views) - self._black) * self._covered
         if self._exposure.absorbing:
             counts = self._optical_density(counts) * self._shares * self._covered

@@ -53,7 +53,8 @@ class Recording:
         field = self._field.at(C=index)
         time = frames_with_signal(field, 1)[0][0] if "T" in field.axes else 0
         frames = self._frames(index, range(time, time + 1))
-        exposure = exposure_of(field, frames.mean(0), model.groups, self._settings.black_level, self._settings.contrast)
+        mean = np.mean(frames, 0)
+        exposure = exposure_of(field, mean, model.groups, self._settings.black_level, self._settings.contrast)
 
         making = part_of(progress, 0, 2)  # the operator takes about as long as the first frame
 
@@ -141,13 +142,16 @@ class Recording:
             return self._settled[times[0], channel]
         return self._with_colour(self._channels[channel].volumes(self._frames(channel, times)))
 
-    def _frames(self, channel: int, times: range) -> NDArray:
-        """(B, V, U, Y, X), where each colour of each time point is a frame of its own."""
-        field = self._field.at(C=channel)
-        frames = np.stack([field.frame((time,) if "T" in field.axes else ()) for time in times])
+    def _frames(self, channel: int, times: range) -> list[NDArray]:
+        """(V, U, Y, X) frames, of which each colour of each time point is one."""
+        field = self._field.at(C=channel).crop(frames=slice(times.start, times.stop))
+        field = replace(field, data=np.asarray(field.data))  # all at once, which Dask shares among the cores
+        frames = [field.frame(index) for index in field.indices()]
+        if field.rgb:
+            frames = [colour for frame in frames for colour in np.moveaxis(frame, -1, 0)]
         if field.missing.any():  # these may hold NaN
-            frames[:, field.missing] = 0
-        return np.moveaxis(frames, -1, 1).reshape(-1, *frames.shape[1:-1]) if field.rgb else frames
+            frames = [np.where(field.missing[:, :, None, None], 0, frame) for frame in frames]
+        return frames
 
     def _with_colour(self, volumes: NDArray) -> NDArray:
         """The reverse of how `_frames` lists the colours."""

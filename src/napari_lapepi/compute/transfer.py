@@ -30,25 +30,22 @@ def gain_for(view: NDArray) -> float:
     return 2.0 ** int(np.clip(-np.frexp(largest)[1], -_MOST_DOUBLINGS, _MOST_DOUBLINGS))
 
 
-def upload(views: Sequence[NDArray], gain: float, device: torch.device) -> Tensor:
-    """(Y, X) views, with or without a colour axis, as (K, colours, Y, X) float32 times the gain."""
-    dtype = _ON_DEVICE.get(views[0].dtype)
+def upload(arrays: Sequence[NDArray], device: torch.device, gain: float = 1.0) -> Tensor:
+    """Arrays of one shape and type, stacked as float32 times the gain."""
+    dtype = _ON_DEVICE.get(arrays[0].dtype)
     pinned = device.type == "cuda"
-    staged = torch.empty(len(views), *views[0].shape, dtype=dtype or torch.float32, pin_memory=pinned)
-    for view, place in zip(views, staged.numpy(), strict=True):
-        copy(view if dtype else np.multiply(view, gain, dtype=np.float64), place)
-    arrived = staged.to(device, non_blocking=pinned)
-    planes = arrived.movedim(-1, 1) if arrived.ndim == 4 else arrived[:, None]
-    values = planes.to(torch.float32, memory_format=torch.contiguous_format).contiguous()
+    staged = torch.empty(len(arrays), *arrays[0].shape, dtype=dtype or torch.float32, pin_memory=pinned)
+    for array, place in zip(arrays, staged.numpy(), strict=True):
+        copy(array if dtype else np.multiply(array, gain, dtype=np.float64), place)
+    values = staged.to(device, non_blocking=pinned).float()
     return values.mul_(gain) if dtype else values
 
 
 def download(values: Tensor, gain: float, dtype: np.dtype) -> Callable[[], NDArray]:
-    """Start to undo `upload`, rounded and clipped to a type. Call the result for the (N, Y, X, colours) counts.
+    """Start to undo `upload`, rounded and clipped to a type. Call the result for the counts.
 
     On CUDA the copy runs beside whatever is computed next.
     """
-    values = values.movedim(1, -1)
     if dtype not in _ON_DEVICE:
         wait = _to_host(values.contiguous())
         return lambda: cast(wait().astype(np.float64) / gain, dtype)
