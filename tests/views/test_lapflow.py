@@ -10,7 +10,7 @@ from scenes import sheet
 import napari_lapepi as lapepi
 from napari_lapepi import weights
 from napari_lapepi.training.loop import seeded
-from napari_lapepi.views.lapflow import LapFlow, Scene, images, measured
+from napari_lapepi.views.lapflow import LapFlow, Scene, images, measured, windows
 from napari_lapepi.views.lapflow.filters import FilterBank
 from napari_lapepi.views.lapflow.geometry import Geometry, project
 from napari_lapepi.views.lapflow.layers import CONTEXT
@@ -46,11 +46,11 @@ def test_blocks_give_their_image_back(shape):
 def test_both_ways_of_sampling_find_the_shifted_pixels(shape):
     image = torch.rand(1, *shape)
     blocks = images.to_blocks(image)
-    window = images.Window(shape, blocks, 0)
+    window = windows.Window(shape, blocks, (0, 0))
     shifts = torch.tensor([2.0, -1.0]).view(2, 1, 1, 1, 1, 1).expand(2, 1, 1, 1, *blocks.shape[-2:])
     samples = window.sample(image, shifts)[:, 0]
     torch.testing.assert_close(images.from_blocks(samples, shape)[:, 1:, :-2], image[:, :-1, 2:])
-    torch.testing.assert_close(window.sample_blocks(images.all_blocks(image), shifts)[:, :, 0], samples)
+    torch.testing.assert_close(window.sample_blocks(windows.all_blocks(image), shifts)[:, :, 0], samples)
 
 
 @pytest.mark.parametrize("window", [1, 3, 5, 7])
@@ -147,8 +147,9 @@ def test_a_view_is_the_same_alone_and_among_others_whatever_is_remembered(networ
     torch.testing.assert_close(alone, together, atol=1e-4, rtol=0)
 
 
-def test_strips_leave_no_seams(network):
-    views = views_of((1, 3), (301, 20))
+@pytest.mark.parametrize("shape", [(301, 20), (175, 263)])
+def test_tiles_leave_no_seams(network, shape):
+    views = views_of((1, 3), shape)
     whole, cut = (Scene(network, views, GRID[:3], pixels=pixels).render([[0, 0.4]]).views for pixels in (10**6, 100))
     torch.testing.assert_close(cut, whole, atol=1e-3, rtol=0)
 

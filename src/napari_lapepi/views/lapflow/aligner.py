@@ -8,8 +8,9 @@ from torch.nn import functional as F
 
 from .evidence import SIDES, Evidence, Neighbours, Pupil, gather_evidence
 from .geometry import LAYERS, Geometry, candidates_of
-from .images import Window, all_blocks, enlarge, in_strips, padded, to_blocks
+from .images import enlarge, padded, to_blocks
 from .layers import CONTEXT, Hourglass, Pointwise, mix_in, mix_out, squash
+from .windows import Corner, Window, all_blocks, in_tiles
 
 _SWEEP = (0, -3, -2, -1, 1, 2, 3)
 """The changes of the first layer's disparity that are tried, in pixels."""
@@ -72,7 +73,7 @@ class Aligner(nn.Module):
         """Align (N, Y, X) views with their neighbours.
 
         `start` holds four guesses at the disparity, the skew, and what the network remembers. Differences below the
-        (N, 1, h, w) `floor` count for nothing. Strips of about `pixels` bound the memory. A `brief` answer has the
+        (N, 1, h, w) `floor` count for nothing. Tiles of about `pixels` bound the memory. A `brief` answer has the
         geometry, and leaves its other parts empty: they are many times as large.
         """
         wide = padded(view, (1, 1, 1, 1))
@@ -83,10 +84,12 @@ class Aligner(nn.Module):
         pupil = Pupil.of(neighbours)
         context = self.context(pupil.summary)
 
-        def align(top: int, reference: Tensor, floor: Tensor, guesses: Tensor, skew: Tensor, memory: Tensor) -> list:
+        def align(
+            corner: Corner, reference: Tensor, floor: Tensor, guesses: Tensor, skew: Tensor, memory: Tensor
+        ) -> list:
             candidates = torch.cat([*(guesses[:, :1] + change for change in _SWEEP), guesses[:, 1:]], 1)
             with torch.no_grad():
-                window = Window(view.shape[1:], floor, top)
+                window = Window(view.shape[1:], floor, corner)
                 evidence = gather_evidence(
                     window, blocks, reference, floor, neighbours, pupil, candidates, skew, self.phases
                 )
@@ -94,7 +97,7 @@ class Aligner(nn.Module):
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, *(part[:, :0] if brief else part for part in (state, candidates, votes))]
 
-        disparity, support, skew, *rest = in_strips(align, (reference, floor, *start), pixels)
+        disparity, support, skew, *rest = in_tiles(align, (reference, floor, *start), pixels)
         return Alignment(Geometry(disparity, support, skew), *rest)
 
     def _decide(self, state: Tensor, evidence: Evidence, candidates: Tensor, skew: Tensor) -> tuple[Geometry, Tensor]:

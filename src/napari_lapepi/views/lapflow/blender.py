@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from .differences import Comparison, compare
 from .filters import FilterBank
 from .geometry import Geometry
-from .images import PHASES, ROUNDING, TINY, Window, blur, in_strips, prominence, weighted_sum
+from .images import PHASES, ROUNDING, TINY, blur, prominence, weighted_sum
 from .layers import Hourglass, mix_in, mix_out
 from .mixer import Mixer, Mixes
 from .sources import Sources
+from .windows import Corner, Window, in_tiles
 
 _LARGEST = 4
 """No difference looks larger to the network than so many times the local contrast."""
@@ -45,15 +46,16 @@ class Blender(nn.Module):
     def forward(
         self, sources: Sources, geometry: Geometry, draft: Tensor | None = None, pixels: int | None = None
     ) -> Blend:
-        """Make the B × T new views that have this geometry. Strips of about `pixels` bound the memory."""
+        """Make the B × T new views that have this geometry. Tiles of about `pixels` bound the memory."""
         mixes = self.mixer(sources)
+        near = sources.near_views()
 
-        def blend(top: int, disparity: Tensor, support: Tensor, skew: Tensor, *drafts: Tensor) -> Blend:
-            window = Window(sources.views.shape[2:], support, top)
-            return self._correct(compare(sources, window, Geometry(disparity, support, skew), *drafts), mixes)
+        def blend(corner: Corner, disparity: Tensor, support: Tensor, skew: Tensor, *drafts: Tensor) -> Blend:
+            window = Window(sources.views.shape[2:], support, corner)
+            return self._correct(compare(sources, near, window, Geometry(disparity, support, skew), *drafts), mixes)
 
         maps = [*geometry] if draft is None else [*geometry, draft]
-        return Blend(*in_strips(blend, maps, pixels))
+        return Blend(*in_tiles(blend, maps, pixels))
 
     def _correct(self, comparison: Comparison, mixes: Mixes) -> Blend:
         cross_fade, differences, mismatches, features = comparison

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from .geometry import Geometry, candidates_of, shifts
-from .images import Window, blur, enlarge, to_blocks, weighted_sum
+from .images import blur, enlarge, to_blocks, weighted_sum
 from .layers import squash
 from .sources import Sources
+from .windows import Window
 
 RIVALS = 3
 """Other disparities than the first layer's that are tried: the second's, and the highest and the lowest nearby."""
@@ -19,7 +20,7 @@ _NEARBY = 7
 
 
 class Comparison(NamedTuple):
-    """For some rows of N new views."""
+    """For a window of N new views."""
 
     cross_fade: Tensor
     """(N, phase, h, w)."""
@@ -35,14 +36,14 @@ class Comparison(NamedTuple):
     """(N, feature, h, w): how each view was sampled, and the geometry."""
 
 
-def compare(sources: Sources, window: Window, geometry: Geometry, *draft: Tensor) -> Comparison:
-    """Align the sources with their B × T new views."""
+def compare(sources: Sources, near: Tensor, window: Window, geometry: Geometry, *draft: Tensor) -> Comparison:
+    """Align the sources with their B × T new views. `near` are their `near_views`."""
     disparity, support, skew = geometry
     moves = shifts(disparity[:, :1], skew, sources.offsets.flatten(0, 1))[:, :, :, 0]  # (2, B × T, K, P, h, w)
     seen = window.sees(moves).mul_(sources.all_present()[..., None, None, None])
     first = _align_all(window, sources, moves)
     rivals = torch.cat([disparity[:, 1:], candidates_of(disparity, _NEARBY)[:, 2:, None].expand_as(disparity)], 1)
-    others = _align_near(window, sources, shifts(rivals, skew, sources.near_offsets()))
+    others = _align_near(window, near, shifts(rivals, skew, sources.near_offsets()))
     rivals_mismatch = _straying(sources, others.detach())
 
     shares = sources.all_shares()[..., None, None, None]
@@ -75,9 +76,9 @@ def _align_all(window: Window, sources: Sources, moves: Tensor) -> Tensor:
     return aligned.transpose(1, 2).flatten(0, 1)
 
 
-def _align_near(window: Window, sources: Sources, moves: Tensor) -> Tensor:
+def _align_near(window: Window, near: Tensor, moves: Tensor) -> Tensor:
     """(B × T, M × rival, phase, h, w): the near views, moved by each rival."""
-    aligned = window.sample(sources.near_views().flatten(0, 1), moves.flatten(1, 2))
+    aligned = window.sample(near.flatten(0, 1), moves.flatten(1, 2))
     return aligned.view(moves.shape[1], -1, *aligned.shape[2:])
 
 

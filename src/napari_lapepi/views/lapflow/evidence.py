@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from .geometry import shifts
-from .images import PHASES, TINY, Window, blur, prominence
+from .images import PHASES, TINY, blur, prominence
 from .layers import squash
+from .windows import Window
 
 SIDES = 3
 """Ways to weigh a view's neighbours: see `Pupil.sides`."""

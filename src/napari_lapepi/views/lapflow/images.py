@@ -1,6 +1,6 @@
 """Resampling images, whose last two axes are Y and X."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -16,10 +16,6 @@ PHASES = 4
 """Pixels in a block."""
 
 _LOBES = 4
-_HALO = 12
-"""Blocks by which strips overlap. What lies further away has next to no effect on a network."""
-_ALIGNMENT = 4
-"""Strips start at multiples of this many blocks, so that all their coarser levels are those of the whole view."""
 
 
 def padded(images: Tensor, sides: tuple[int, int, int, int]) -> Tensor:
@@ -122,87 +118,10 @@ def from_blocks(blocks: Tensor, shape: Sequence[int]) -> Tensor:
     return F.pixel_shuffle(blocks, 2)[..., 0, : shape[0], : shape[1]]
 
 
-def block_places(like: Tensor, top: int = 0) -> Tensor:
-    """(2, h, w): the column and the row of each block of a map, whose first row is `top`."""
+def block_places(like: Tensor, corner: tuple[int, int] = (0, 0)) -> Tensor:
+    """(2, h, w): the column and the row of each block of a map, whose first lies at a (row, column) corner."""
     height, width = like.shape[-2:]
-    columns = torch.arange(width, device=like.device, dtype=like.dtype)
+    top, left = corner
+    columns = torch.arange(left, left + width, device=like.device, dtype=like.dtype)
     rows = torch.arange(top, top + height, device=like.device, dtype=like.dtype)
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"))
-
-
-class Window:
-    """Rows of blocks in a view, for which other views are looked up.
-
-    Parameters
-    ----------
-    shape
-        The (Y, X) pixels of a whole view.
-    like
-        A map with as many blocks as the window.
-    top
-        The window's first row of blocks.
-    """
-
-    def __init__(self, shape: Sequence[int], like: Tensor, top: int) -> None:
-        self._half = torch.stack([like.new_full((1, 1, 1, 1, 1), length / 2) for length in reversed(shape)])
-        blocks = 2 * block_places(like, top)[:, None, None, None]
-        self._centres = blocks + (1 - self._half)  # (2, 1, 1, 1, h, w), in pixels from the view's centre
-        self._rows = slice(2 * top, 2 * (top + like.shape[-2]))
-
-    def cut(self, images: Tensor) -> Tensor:
-        """The window's (..., phase, h, w) blocks of (..., Y, X) views."""
-        return to_blocks(images[..., self._rows, :])
-
-    def sample(self, images: Tensor, shifts: Tensor) -> Tensor:
-        """Look up (N, ...) images, at any resolution, M times each: (N, M, phase, h, w). Their edges repeat.
-
-        `shifts` is (2, N, M, 1 or phase, h, w), in the pixels of a view.
-        """
-        corners = block_places(shifts.new_empty(2, 2)).view(2, 1, 1, PHASES, 1, 1) - 0.5
-        grid = (shifts.contiguous() + self._centres).div_(self._half) + corners / self._half
-        return _look_up(images[:, None], grid).view(grid.shape[1:])
-
-    def sample_blocks(self, blocks: Tensor, shifts: Tensor) -> Tensor:
-        """A faster `sample` for shifts that move whole blocks, in `all_blocks` of views: (N, phase, M, h, w)."""
-        sizes = self._half + 0.5
-        grid = (shifts + self._centres).div_(sizes)
-        return _look_up(blocks, grid).unflatten(2, (shifts.shape[2], -1))
-
-    def sees(self, shifts: Tensor) -> Tensor:
-        """(N, M, 1, h, w): 1 where these shifts keep a block within the view, falling to 0 outside it."""
-        distances = torch.add(self._centres, shifts.detach()[:, :, :, :1]).abs_()
-        across, down = distances.sub_(self._half + 0.5).div_(-1.5).clamp_(0, 1)
-        return across * down
-
-
-def all_blocks(images: Tensor) -> Tensor:
-    """(N, phase, Y + 1, X + 1): the blocks of (N, Y, X) images that start at every pixel, and just before the edges."""
-    wide = padded(images, (1, 1, 1, 1))
-    return torch.stack([wide[:, :-1, :-1], wide[:, :-1, 1:], wide[:, 1:, :-1], wide[:, 1:, 1:]], 1)
-
-
-def _look_up(images: Tensor, grid: Tensor) -> Tensor:
-    """Interpolate (N, C, Y, X) images at (2, N, M, P, h, w) places from -1 to 1, to (N, C, M × P × h, w)."""
-    if images.is_mps:  # which has lacked border padding; keeping within the outer pixels' centres is the same
-        edges = [1 - 1 / length for length in reversed(images.shape[-2:])]
-        grid = torch.stack([axis.clamp(-edge, edge) for axis, edge in zip(grid, edges, strict=True)])
-    padding = "zeros" if images.is_mps else "border"
-    return F.grid_sample(images, grid.flatten(2, 4).movedim(0, -1), "bilinear", padding, align_corners=False)
-
-
-def in_strips(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None) -> Sequence[Tensor]:
-    """Call ``stage(top, *maps)`` on strips of about `pixels` of (N, ..., h, w) maps, and join what it returns."""
-    height, width = maps[0].shape[-2:]
-    rows = height if pixels is None else max(pixels // (PHASES * len(maps[0]) * width), 5 * _HALO)
-    if height <= rows + 2 * _HALO:
-        return stage(0, *maps)
-    strips = -(-height // rows)
-    rows = -(-height // (strips * _ALIGNMENT)) * _ALIGNMENT
-    joined: list[Tensor] = []
-    for start in range(0, height, rows):
-        top = max(start - _HALO, 0)
-        results = stage(top, *(whole[..., top : start + rows + _HALO, :] for whole in maps))
-        joined = joined or [result.new_empty(*result.shape[:-2], height, width) for result in results]
-        for whole, result in zip(joined, results, strict=True):
-            whole[..., start : start + rows, :] = result[..., start - top : start - top + rows, :]
-    return joined

@@ -89,7 +89,7 @@ class LapFlow(nn.Module):
         typical
             The disparity from which the search starts.
         pixels
-            Bound the memory: work on strips of about this size, and keep only the geometry of the finest level.
+            Bound the memory: work on tiles of about this size, and keep only the geometry of the finest level.
         """
         pyramid = [views]
         for _ in range(levels + 2):
