@@ -58,11 +58,12 @@ def project(sources: Geometry, offsets: Tensor, shares: Tensor) -> Geometry:
     weight = sources.support.view(count, views, LAYERS, height, width).transpose(1, 2).contiguous().exp()
     weight = weight * shares[:, None, :, None, None]
     loads = torch.stack([weight, weight * disparity], 2)  # (N, layer, 2, M, h, w)
+    skew = (sources.skew.view(count, views, -1) * shares[..., None]).sum(1)
+    del sources, weight  # which makes room for the rest
 
     steps = offsets.movedim(-1, 0).contiguous()[:, :, None, :, None, None]
     places = (steps / 2 * disparity.detach()).add_(block_places(disparity)[:, None, None, None])
     total, moment = torch.add(_gather_at(places, loads), loads.sum(3), alpha=_STAYING).unbind(2)
-    skew = (sources.skew.view(count, views, -1) * shares[..., None]).sum(1)
     return Geometry((moment / total)[:, :, None], total.log(), skew.view(count, 2, 2, height, width))
 
 

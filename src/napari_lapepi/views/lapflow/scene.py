@@ -136,13 +136,16 @@ class Scene:
             offsets = self._layout.positions[blended] - places[some, None]
             parts = (np.ones(len(blended)), offsets, choice.near[some], choice.shares[some], choice.bends[some])
             for_colours = (self._measured.tensor(part).expand(len(plain), *part.shape) for part in parts)
-            sources = Sources(plain, fine, *for_colours)
-            blend = self._blend(sources, blended[choice.near[some]])
-            views, doubts = (
-                from_blocks(blocks, plain.shape[2:]).unflatten(0, (len(plain), -1)).transpose(0, 1)
-                for blocks in (blend.view, blend.uncertainty)
-            )
-            yield _Batch(some, self._with_their_light(views, sources), doubts)
+            yield self._batch(some, Sources(plain, fine, *for_colours), blended[choice.near[some]])
+
+    def _batch(self, indices: NDArray, sources: Sources, near: NDArray) -> _Batch:
+        colours, _, *shape = sources.views.shape
+        blend = self._blend(sources, near)
+        views, doubts = (
+            from_blocks(blocks, shape).unflatten(0, (colours, -1)).transpose(0, 1)
+            for blocks in (blend.view, blend.uncertainty)
+        )
+        return _Batch(indices, self._with_their_light(views, sources), doubts)
 
     def _with_their_light(self, views: Tensor, sources: Sources) -> Tensor:
         """Where the frame is mostly empty, as with sparse beads, give each region the total that the sources imply."""

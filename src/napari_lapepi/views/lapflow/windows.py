@@ -99,6 +99,8 @@ def in_tiles(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pix
 
 def _tiles(height: int, width: int, blocks: int) -> list[Tile]:
     """Tiles of about so many blocks. They are square, which wastes least on their halos, unless the view is narrow."""
-    side = max(math.isqrt(blocks) + 2 * _HALO, _SMALLEST_TILE)  # a cut costs two halos
+    side = max(math.isqrt(blocks), _SMALLEST_TILE)
+    if max(height, width) <= side + 2 * _HALO:  # no larger than a tile with its halo
+        side += 2 * _HALO
     sizes = (max(side, blocks // width), max(side, blocks // height))
     return tiles((height, width), sizes, _HALO, _ALIGNMENT)
