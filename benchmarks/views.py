@@ -88,7 +88,7 @@ def speed(options: argparse.Namespace) -> None:
     elif options.device == "cpu":
         scenes = {"3x3 of 256x192": sheets(3, 192, 256)}
     else:
-        scenes = {"5x5 of 1024x768": sheets(5, 768, 1024)}
+        scenes = {"3x3 of 256x192": sheets(3, 192, 256), "5x5 of 1024x768": sheets(5, 768, 1024)}
     network = LapEPINet().to(options.device, memory_format=torch.channels_last)
     variants = [{"model": "linear"}, {"model": "lapepi"}, {"refine": "never"}, {}, {"refine": "always"}]
     ratios = {str(variant or "default"): [] for variant in variants}
