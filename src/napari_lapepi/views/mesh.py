@@ -19,7 +19,8 @@ class Mesh:
 
     def __init__(self, points: NDArray) -> None:
         from scipy.sparse.csgraph import minimum_spanning_tree  # slow to import, and square grids need neither
-        from scipy.spatial import Delaunay, QhullError, distance_matrix
+        from scipy.spatial import Delaunay, QhullError
+        from scipy.spatial.distance import cdist
 
         self.points = np.asarray(points, float)
         try:
@@ -33,7 +34,7 @@ class Mesh:
 
         sides = [pair for triangle in self.triangles for pair in combinations(triangle, 2)]
         # The shortest links between all points also reach those that are in no triangle.
-        links = np.argwhere(minimum_spanning_tree(distance_matrix(self.points, self.points)).toarray())
+        links = np.argwhere(minimum_spanning_tree(cdist(self.points, self.points)).toarray())
         self.edges: NDArray[np.int_] = np.unique(np.sort([*sides, *links], axis=1), axis=0)
         """(N, 2) indices of points."""
 
