@@ -17,6 +17,8 @@ _SWEEP = (0, -3, -2, -1, 1, 2, 3)
 CANDIDATES = len(_SWEEP) + 3
 _MOST_SUPPORT = 6.0
 """Bounds the logarithm of a layer's weight."""
+_HALO = 16
+"""What lies more blocks away than this has next to no effect on a level's answer."""
 _PIXEL_FEATURES = SIDES * CANDIDATES + 1
 _BLOCK_FEATURES = 19
 
@@ -97,7 +99,7 @@ class Aligner(nn.Module):
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, *(part[:, :0] if brief else part for part in (state, candidates, votes))]
 
-        disparity, support, skew, *rest = in_tiles(align, (reference, floor, *start), pixels)
+        disparity, support, skew, *rest = in_tiles(align, (reference, floor, *start), pixels, _HALO)
         return Alignment(Geometry(disparity, support, skew), *rest)
 
     def _decide(self, state: Tensor, evidence: Evidence, candidates: Tensor, skew: Tensor) -> tuple[Geometry, Tensor]:

@@ -20,6 +20,8 @@ from .windows import Corner, Window, in_tiles
 
 _LARGEST = 4
 """No difference looks larger to the network than so many times the local contrast."""
+_HALO = 12
+"""What lies more blocks away than this has next to no effect on a pixel."""
 
 
 class Blend(NamedTuple):
@@ -55,7 +57,7 @@ class Blender(nn.Module):
             return self._correct(compare(sources, near, window, Geometry(disparity, support, skew), *drafts), mixes)
 
         maps = [*geometry] if draft is None else [*geometry, draft]
-        return Blend(*in_tiles(blend, maps, pixels))
+        return Blend(*in_tiles(blend, maps, pixels, _HALO))
 
     def _correct(self, comparison: Comparison, mixes: Mixes) -> Blend:
         cross_fade, differences, mismatches, features = comparison

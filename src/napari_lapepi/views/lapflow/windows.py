@@ -13,9 +13,8 @@ from .images import PHASES, block_places, padded, to_blocks
 Corner = tuple[int, int]
 """The row and the column of a window's first block."""
 
-_HALO = 12
-"""Blocks that a tile reads around itself. What lies further away has next to no effect on a network."""
-_SMALLEST_TILE = 5 * _HALO
+_SMALLEST_TILE = 60
+"""In blocks across. Smaller ones would be mostly halo."""
 _ALIGNMENT = 4
 """Tiles start at multiples of this many blocks, so that all their coarser levels are those of the whole view."""
 
@@ -82,10 +81,15 @@ def _look_up(images: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(images, grid.flatten(2, 4).movedim(0, -1), "bilinear", padding, align_corners=False)
 
 
-def in_tiles(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None) -> Sequence[Tensor]:
-    """Call ``stage(corner, *maps)`` on tiles of about `pixels` of (N, ..., h, w) maps, and join what it returns."""
+def in_tiles(
+    stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pixels: int | None, halo: int
+) -> Sequence[Tensor]:
+    """Call ``stage(corner, *maps)`` on tiles of about `pixels` of (N, ..., h, w) maps, and join what it returns.
+
+    Each tile also reads a `halo` of blocks around itself, which must be a multiple of four.
+    """
     height, width = maps[0].shape[-2:]
-    if pixels is None or len(parts := _tiles(height, width, pixels // (PHASES * len(maps[0])))) == 1:
+    if pixels is None or len(parts := _tiles(height, width, pixels // (PHASES * len(maps[0])), halo)) == 1:
         return stage((0, 0), *maps)
     joined: list[Tensor] = []
     for tile in parts:
@@ -97,10 +101,10 @@ def in_tiles(stage: Callable[..., Sequence[Tensor]], maps: Sequence[Tensor], pix
     return joined
 
 
-def _tiles(height: int, width: int, blocks: int) -> list[Tile]:
+def _tiles(height: int, width: int, blocks: int, halo: int) -> list[Tile]:
     """Tiles of about so many blocks. They are square, which wastes least on their halos, unless the view is narrow."""
     side = max(math.isqrt(blocks), _SMALLEST_TILE)
-    if max(height, width) <= side + 2 * _HALO:  # no larger than a tile with its halo
-        side += 2 * _HALO
+    if max(height, width) <= side + 2 * halo:  # no larger than a tile with its halo
+        side += 2 * halo
     sizes = (max(side, blocks // width), max(side, blocks // height))
-    return tiles((height, width), sizes, _HALO, _ALIGNMENT)
+    return tiles((height, width), sizes, halo, _ALIGNMENT)
