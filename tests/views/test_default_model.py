@@ -6,7 +6,6 @@ from scenes import error, sheet
 from scipy import stats
 
 import napari_lapepi as lapepi
-from napari_lapepi import weights
 from napari_lapepi.simulation.specimens import WATER_60X, render_beads
 
 
@@ -54,23 +53,12 @@ def test_a_dim_cell_beside_a_bright_one_keeps_its_light():
     assert dense[dim < 3].sum() == pytest.approx(cell[dim < 3].sum(), rel=0.12)
 
 
-def test_only_refined_views_of_an_even_grid_are_averaged_with_the_row_network():
-    def made_by(field, **settings):
-        made, scene, row = (
-            lapepi.reconstruct(field, 2, weights=path, **settings).data
-            for path in (None, weights.read_header("lapflow").path, weights.ROW_WEIGHTS)
-        )
-        results = {"scene": scene, "both": (scene + row) / 2}
-        return [name for name, result in results.items() if np.array_equal(result, made)]
-
-    row = sheet((1, 3), (16, 20))
-    grid = sheet((2, 2), (16, 20))
-    assert made_by(grid) == ["scene"]
-    assert made_by(grid, refine="always") == ["both"]
-    assert made_by(row) == ["both"]
-    assert made_by(row, refine="never") == ["scene"]
-    assert made_by(np.maximum(row, np.percentile(row, 90))) == ["scene"]
-    assert made_by(lapepi.LightField.from_views(row[0], [(0, 0), (0, 1), (1, 0)]), refine="always") == ["scene"]
+@pytest.mark.parametrize(("grid", "like", "unlike"), [((1, 3), "always", "never"), ((2, 2), "never", "always")])
+def test_only_a_row_is_refined_by_default(grid, like, unlike):
+    views = sheet(grid, (16, 20))
+    default, same, other = (lapepi.reconstruct(views, 2, refine=r, device="cpu").data for r in ("auto", like, unlike))
+    np.testing.assert_array_equal(default, same)
+    assert not np.array_equal(default, other)
 
 
 def test_uncertainty_ranks_the_real_errors():

@@ -38,7 +38,7 @@ def test_evaluation_scores_the_hidden_views_and_saves_reports(tmp_path):
 @pytest.mark.parametrize("dead", [(3, 4), (3, 3)], ids=["hidden", "kept"])
 def test_a_dead_view_is_neither_used_nor_scored(dead):
     views = sheet((7, 7), disparity=0.7)
-    options = {"protocol": "3x3-5x5", "models": ["lapflow"], "peak": 1, "dead_views": [dead]}
+    options = {"protocol": "3x3-5x5", "models": ["lapflow"], "peak": 1, "dead_views": [dead], "device": "cpu"}
     sound = lapepi.evaluate(views, **options)
     views[dead] = 1
     broken = lapepi.evaluate(views, **options)

@@ -70,10 +70,8 @@ def test_dark_views_do_not_bleed_into_lit_ones(model):
     lit = np.ones((4, 4), bool)
     lit[0, 0] = lit[3, 3] = False
     views = sheet((4, 4), (16, 24))
-    dark, glaring = (
-        lapepi.reconstruct(lapepi.LightField(np.where(lit[..., None, None], views, fill), lit=lit), 2, model=model)
-        for fill in (0, 9)
-    )
+    fields = (lapepi.LightField(np.where(lit[..., None, None], views, fill), lit=lit) for fill in (0, 9))
+    dark, glaring = (lapepi.reconstruct(field, 2, model=model, device="cpu") for field in fields)
     assert dark.lit.sum() == 49 - 8
     np.testing.assert_array_equal(dark.data[dark.lit], glaring.data[dark.lit])
 
@@ -88,8 +86,8 @@ def test_colours_of_equal_brightness_leave_no_ghosts(model):
 
 def test_time_points_and_channels_are_each_reconstructed_by_themselves():
     data = np.array([[sheet((2, 2), (16, 24), d, seed=t) for d in (2, -3, 1)] for t in range(2)])
-    dense = lapepi.reconstruct(lapepi.LightField(data, "TCVUYX"), 2)
-    np.testing.assert_array_equal(dense.data[1, 1], lapepi.reconstruct(data[1, 1], 2).data)
+    dense = lapepi.reconstruct(lapepi.LightField(data, "TCVUYX"), 2, device="cpu")
+    np.testing.assert_array_equal(dense.data[1, 1], lapepi.reconstruct(data[1, 1], 2, device="cpu").data)
 
 
 @networks

@@ -15,9 +15,9 @@ from .lapepi.network import LapEPINet
 from .lapepi.rows import LapEPIRows
 from .lapflow import LapFlow, Scene
 from .lapflow_rows.network import LapFlow as RowNetwork
-from .lapflow_rows.rows import MOST_LEVELS, LapFlowRows
+from .lapflow_rows.rows import LapFlowRows
 from .linear import CrossFade
-from .rows import RowRenderer, mean_of
+from .rows import RowRenderer
 from .settings import Settings, is_row_network
 
 
@@ -32,34 +32,7 @@ def load_model(settings: Settings, device: torch.device) -> Model:
         return partial(_lapepi, network, settings)
     if is_row_network(header):
         return partial(_lapflow_rows, network, settings)
-    if settings.weights is None:
-        return partial(_shipped_lapflow, network, settings)
     return partial(_LapFlowRenderer, network, settings)
-
-
-def _shipped_lapflow(network: LapFlow, settings: Settings, frame: Frame, pixels: int) -> Renderer:
-    """The scene network. Views that it refines are averaged with the row network's, where that can make them."""
-    anywhere = _LapFlowRenderer(network, settings, frame, pixels)
-    layout = frame.layout
-    on_a_square_grid = layout.even and not layout.scattered and not layout.skewed
-    reach = 2**settings.levels if settings.levels else anywhere.scene.disparity
-    # The row network has too few views to follow a dim cell through the noise, and smears it.
-    suits_rows = on_a_square_grid and reach <= 2**MOST_LEVELS and not anywhere.scene.mostly_empty
-    if not (anywhere.scene.refines and suits_rows):
-        return anywhere
-    row_network = _load_network(weights.ROW_WEIGHTS, 0, frame.views.device)
-    return _Mean(anywhere, _lapflow_rows(row_network, settings, frame, pixels))
-
-
-class _Mean:
-    """Two models that err in different ways, so that their mean is better than either."""
-
-    def __init__(self, first: Renderer, second: Renderer) -> None:
-        self._first = first
-        self._second = second
-
-    def render(self, points: NDArray) -> Rendered:
-        return mean_of(self._first.render(points), self._second.render(points))
 
 
 class _LapFlowRenderer:
@@ -67,10 +40,10 @@ class _LapFlowRenderer:
         self._layout = frame.layout
         self._uncertainty = settings.uncertainty
         positions = frame.layout.positions
-        self.scene = Scene(network, frame.views, positions, settings.levels, frame.guide, settings.refine, pixels)
+        self._scene = Scene(network, frame.views, positions, settings.levels, frame.guide, settings.refine, pixels)
 
     def render(self, points: NDArray) -> Rendered:
-        return Rendered(*self.scene.render(self._layout.positions_of(points), self._uncertainty))
+        return Rendered(*self._scene.render(self._layout.positions_of(points), self._uncertainty))
 
 
 def _linear(settings: Settings, frame: Frame, pixels: int) -> Renderer:

@@ -45,7 +45,7 @@ class RowRenderer:
         if isinstance(route, Between):
             return self._between(*route)
         if isinstance(route, Mean):
-            return mean_of(self._follow(route.first), self._follow(route.second))
+            return _mean_of(self._follow(route.first), self._follow(route.second))
         return Rendered(self._views[route, None])
 
     def _between(self, row: Row, at: float) -> Rendered:
@@ -75,7 +75,7 @@ def cross_fade(views: Tensor, places: Sequence[float]) -> Tensor:
     return torch.stack([torch.lerp(views[int(at)], views[int(at) + 1], at % 1) for at in places])
 
 
-def mean_of(first: Rendered, second: Rendered) -> Rendered:
+def _mean_of(first: Rendered, second: Rendered) -> Rendered:
     """The mean of two renderings of the same views."""
     views, doubts = _joined([first, second])
     return Rendered(

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from torch import nn
 
 FORMAT_VERSION = 5
-ROW_WEIGHTS = Path(__file__).with_name("lapflow-rows.safetensors")
-"""The shipped weights of the network that gives LapFlow a second opinion on evenly spaced views."""
 _KEY = "napari-lapepi"
 
 

@@ -78,26 +78,16 @@ class Scene:
         self._layout = Layout(places if self._turned else places[:, ::-1])
         self._network = network
         self._views = views
-        self.refines = refine == "always" or (refine == "auto" and self._layout.is_row)
+        self._refines = refine == "always" or (refine == "auto" and self._layout.is_row)
         self._pixels = min(pixels, _CPU_PIXELS) if views.is_cpu else pixels
         self._measured = MeasuredViews(network, self._turn(views), self._layout, levels, guide, self._pixels)
         self._background = background_level(views[len(views) // 2].cpu().numpy())
         self._non_negative = self._background is not None and bool(views.min() >= 0)
 
     @property
-    def mostly_empty(self) -> bool:
-        """Whether the views show sparse light on a flat ground."""
-        return self._background is not None
-
-    @property
     def disparity(self) -> float:
         """The largest that the whole views show, in pixels a step. A small one may be given as 0."""
         return self._measured.reach.largest
-
-    @property
-    def levels(self) -> int:
-        """The pyramid's levels, given or measured."""
-        return self._measured.levels
 
     def render(self, targets: NDArray, uncertainty: bool = False) -> Rendering:
         """The views at (N, 2) positions. None depends on which others are asked for."""
@@ -167,9 +157,9 @@ class Scene:
 
         geometry = project(self._measured.geometry(near.ravel()), one.near_offsets(), one.shares[0])
         draft = self._network.draft(sources, for_colours(geometry), self._pixels)
-        if not self.refines:
+        if not self._refines:
             return draft
-        if self.levels > 1:
+        if self._measured.levels > 1:
             grey = one._replace(views=self._measured.grey(sources.views)[None])
             grey_draft = self._measured.grey(draft.view.unflatten(0, (colours, -1)))
             geometry = self._network.realign(grey, geometry, grey_draft, self._pixels).geometry

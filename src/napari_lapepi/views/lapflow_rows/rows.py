@@ -16,7 +16,7 @@ from .neighbours import Neighbours
 from .network import LapFlow
 from .triage import CORE, brightness_range, refine, worth
 
-MOST_LEVELS = 6
+_MOST_LEVELS = 6
 """The deepest pyramid that it was trained on."""
 _FEWEST_LEVELS = 3
 _HEADROOM = 1.15
@@ -60,7 +60,7 @@ class LapFlowRows:
         steps = max(round(math.hypot(*step) / self._frame.layout.spacing), 1)
         disparity = self._disparity * steps
         needed = math.ceil(math.log2(max(_HEADROOM * disparity, 1)))
-        levels = min(max(needed, _FEWEST_LEVELS), MOST_LEVELS)
+        levels = min(max(needed, _FEWEST_LEVELS), _MOST_LEVELS)
         with_margin = 1.25 * disparity + 1  # for what block matching overlooks
         return levels, max(with_margin, 2**levels / 2)
 
