@@ -178,6 +178,15 @@ def test_stored_weights_lose_at_most_0_3_decibels(version, when_stored):
     assert -10 * np.log10(np.square(made - truth).mean()) > when_stored - 0.3
 
 
+def test_half_precision_as_on_cuda_hardly_changes_a_view():
+    halved, full = (LapFlow.load(weights.read_header("lapflow")) for _ in range(2))
+    halved.halve_precision()
+    views = views_of((1, 3), (16, 24))
+    with torch.inference_mode():
+        ours, exact = (Scene(network, views, GRID[:3]).render([[0, 0.4]]).views for network in (halved, full))
+    assert 0 < (ours - exact).abs().max() < 1e-3
+
+
 @pytest.mark.cuda
 def test_a_gpu_gives_what_the_cpu_does():
     views = sheet((3, 3), (40, 50), 3.0)

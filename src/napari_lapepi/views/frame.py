@@ -22,7 +22,7 @@ from .interface import Model
 from .layout import NONE
 from .plan import Plan
 
-BATCH_VALUES = {"cpu": 2**22, "mps": 2**22, "cuda": 2**24}
+BATCH_VALUES = {"cpu": 2**21, "mps": 2**22, "cuda": 2**24}
 """How many values are rendered between two reports of progress, and leave a GPU in one transfer."""
 
 

@@ -75,13 +75,10 @@ class Aligner(nn.Module):
         """Align (N, Y, X) views with their neighbours.
 
         `start` holds four guesses at the disparity, the skew, and what the network remembers. Differences below the
-        (N, 1, h, w) `floor` count for nothing. Tiles of about `pixels` bound the memory. A `brief` answer has the
+        (N, 1, h, w) `floor` count for nothing. `pixels` bounds the memory, by work in tiles. A `brief` answer has the
         geometry, and leaves its other parts empty: they are many times as large.
         """
-        wide = padded(view, (1, 1, 1, 1))
-        across = (wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2]) / 2
-        down = (wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]) / 2
-        reference = to_blocks(torch.stack([view, across, down], 1))
+        reference = _with_slopes(view)
         blocks = all_blocks(neighbours.views.flatten(0, 1))
         pupil = Pupil.of(neighbours)
         context = self.context(pupil.summary)
@@ -99,6 +96,8 @@ class Aligner(nn.Module):
             geometry, votes = self._decide(state, evidence, candidates, skew)
             return [*geometry, *(part[:, :0] if brief else part for part in (state, candidates, votes))]
 
+        if pixels and view.numel() > pixels:
+            pixels //= 2  # what is kept of the whole views takes the other half of the memory
         disparity, support, skew, *rest = in_tiles(align, (reference, floor, *start), pixels, _HALO)
         return Alignment(Geometry(disparity, support, skew), *rest)
 
@@ -117,3 +116,11 @@ class Aligner(nn.Module):
         skew = skew + evidence.skew_step * (2 * (skew_trust - 2).sigmoid()).view_as(skew)
         support = _MOST_SUPPORT * squash(support / 2)
         return Geometry(disparity, support, skew), votes[:, 0]
+
+
+def _with_slopes(view: Tensor) -> Tensor:
+    """(N, 3, phase, h, w): (N, Y, X) views, and their slopes across and down."""
+    wide = padded(view, (1, 1, 1, 1))
+    across = (wide[:, 1:-1, 2:] - wide[:, 1:-1, :-2]) / 2
+    down = (wide[:, 2:, 1:-1] - wide[:, :-2, 1:-1]) / 2
+    return to_blocks(torch.stack([view, across, down], 1))

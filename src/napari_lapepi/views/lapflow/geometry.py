@@ -54,25 +54,27 @@ def project(sources: Geometry, offsets: Tensor, shares: Tensor) -> Geometry:
     """
     count, views = shares.shape
     height, width = sources.support.shape[-2:]
-    disparity = sources.disparity.view(count, views, LAYERS, height, width).transpose(1, 2).contiguous()
-    weight = sources.support.view(count, views, LAYERS, height, width).transpose(1, 2).contiguous().exp()
-    weight = weight * shares[:, None, :, None, None]
-    loads = torch.stack([weight, weight * disparity], 2)  # (N, layer, 2, M, h, w)
-    skew = (sources.skew.view(count, views, -1) * shares[..., None]).sum(1)
-    del sources, weight  # which makes room for the rest
-
-    steps = offsets.movedim(-1, 0).contiguous()[:, :, None, :, None, None]
-    places = (steps / 2 * disparity.detach()).add_(block_places(disparity)[:, None, None, None])
-    total, moment = torch.add(_gather_at(places, loads), loads.sum(3), alpha=_STAYING).unbind(2)
+    canvas = shares.new_zeros(count, LAYERS, 2, height + 2, width + 2)  # its margin catches all that leaves the view
+    staying = torch.zeros_like(canvas[..., 1:-1, 1:-1])
+    disparities = sources.disparity.view(count, views, LAYERS, height, width)
+    supports = sources.support.view_as(disparities)
+    blocks = block_places(disparities)[:, None, None]
+    for view in range(views):  # one by one, which takes a quarter of the memory
+        disparity = disparities[:, view]
+        weight = supports[:, view].exp() * shares[:, view, None, None, None]
+        loads = torch.stack([weight, weight * disparity], 2)  # (N, layer, 2, h, w)
+        steps = offsets[:, view].T.contiguous()[..., None, None, None]
+        _add_at(canvas, (steps / 2 * disparity.detach()).add_(blocks), loads)
+        staying += loads
+    total, moment = torch.add(canvas[..., 1:-1, 1:-1], staying, alpha=_STAYING).unbind(2)
+    skew = shares[:, None] @ sources.skew.view(count, views, -1)
     return Geometry((moment / total)[:, :, None], total.log(), skew.view(count, 2, 2, height, width))
 
 
-def _gather_at(places: Tensor, loads: Tensor) -> Tensor:
-    """Add up (N, L, C, M, h, w) loads in the blocks that are nearest to their (2, N, L, M, h, w) places."""
+def _add_at(canvas: Tensor, places: Tensor, loads: Tensor) -> None:
+    """Add (N, L, C, h, w) loads to the blocks that are nearest to their (2, N, L, h, w) places, within a margin."""
     height, width = loads.shape[-2:]
-    # A margin of one block catches all that leaves the view.
     x = places[0].add_(1.5).clamp_(0, width + 1).int()
     y = places[1].add_(1.5).clamp_(0, height + 1).int()
     index = x.add_(y, alpha=width + 2).long().flatten(2)[:, :, None].expand(-1, -1, loads.shape[2], -1)
-    canvas = loads.new_zeros(*loads.shape[:3], (height + 2) * (width + 2)).scatter_add_(-1, index, loads.flatten(3))
-    return canvas.unflatten(-1, (height + 2, width + 2))[..., 1:-1, 1:-1]
+    canvas.flatten(3).scatter_add_(-1, index, loads.flatten(3))
