@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from scipy.interpolate import CubicSpline
 from torch import Tensor
 
 from ..interface import Rendered
@@ -74,5 +73,7 @@ def _rounds(places: Sequence[float]) -> int:
 @lru_cache(maxsize=64)
 def _spline(count: int, rounds: int, places: tuple[float, ...], device: torch.device) -> Tensor:
     """The weights that take so many views, once they have been tripled so often, to the places."""
+    from scipy.interpolate import CubicSpline  # slow to import, and the default model never needs it
+
     knots = np.arange((count - 1) * SCALE**rounds + 1) / SCALE**rounds
     return torch.from_numpy(CubicSpline(knots, np.eye(len(knots)))(places)).float().to(device)

@@ -104,6 +104,7 @@ class Scene:
                 views[indices] = self._turn(made)
                 if doubts is not None:
                     doubts[indices] = self._turn(doubt).mean(1, keepdim=True)
+                del made, doubt  # which makes room for the next
         return Rendering(views, doubts)
 
     def _turn(self, images: Tensor) -> Tensor:
