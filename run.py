@@ -91,8 +91,9 @@ def main(name: str = "", *arguments: str) -> None:
     elif name == "cuda":
         install("dev")
         call(python, "-m", "pytest", "-m", "cuda")
-        for script in ("volumes", "views", "traces"):
-            call(python, f"benchmarks/{script}.py", "--device", "cuda")
+        call(python, "benchmarks/volumes.py", "speed", "large", "--device", "cuda")
+        call(python, "benchmarks/views.py", "speed", "--device", "cuda")
+        call(python, "benchmarks/traces.py", "accuracy", "--device", "cuda")
     else:
         sys.exit(__doc__)
 
