@@ -7,7 +7,7 @@ from pydantic import Field
 from ..core.validation import Validated
 
 STEPS = {"lapflow": 160_000, "lapepi": 24_000, "completion": 2_000, "adapt": 400}
-"""The defaults, which are about as many as made the shipped weights."""
+"""The defaults. They show a network about as many examples as the shipped one saw: for LapFlow, in a GPU's batches."""
 
 
 class TrainingOptions(Validated):
