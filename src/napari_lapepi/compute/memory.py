@@ -50,7 +50,7 @@ def shrinking(work: Callable[[int], _Answer], size: int, device: "torch.device",
             if size <= smallest or not is_out_of_memory(error):
                 raise
         # Only here, past the handler, has the failed attempt let go of its tensors.
-        gc.collect()  # and lazy results that were dropped hold theirs until this
+        gc.collect()  # lazy results that were dropped keep theirs until they are collected
         if device.type != "cpu":
             torch.get_device_module(device).empty_cache()
         size = max(size // 2, smallest)
