@@ -59,7 +59,8 @@ class Band:
         cells = np.argwhere(layout.lit) + np.array([rows.start, 0])
         views = [counts[v, u] for v, u in cells]
         self._gain = gain_for(views[layout.central])
-        values = upload([np.atleast_3d(view) for view in views], device, self._gain).movedim(-1, 1).contiguous()
+        planes = [np.moveaxis(np.atleast_3d(view), -1, 0) for view in views]  # (colours, Y, X)
+        values = upload(planes, device, self._gain)
 
         lowest, highest = torch.stack(torch.aminmax(values)).tolist()
         if not math.isfinite(highest - lowest):
